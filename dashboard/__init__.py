@@ -1,0 +1,1 @@
+"""Doors over HTTP. No domain state lives here."""

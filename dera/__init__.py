@@ -1,0 +1,1 @@
+"""Wiring: settings, ASGI, the Celery app, the launcher and the command line."""

@@ -1,0 +1,3 @@
+from dera.cli import main
+
+main()

@@ -1,0 +1,188 @@
+"""The command line. Each command imports what it needs when it is called, so that `dera --help` is quick."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from sdd.errors import BadInput
+
+app = typer.Typer(
+    help="Runs a plan with coding agents, and delivers a branch on which every task is proven.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Json = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
+Repo = Annotated[Path | None, Option(help="The repository. By default, the current one.", metavar="DIR")]
+PlanPath = Annotated[Path, Argument(metavar="PLAN", help="A task_plan.md or tasks.json, or its folder.")]
+Tag = Annotated[str, Option(help="The Taskmaster tag. By default, master.", metavar="NAME")]
+Run = Annotated[int | None, Option("--run", help="The run's number. By default, the repository's latest.", metavar="N")]
+NoBrowser = Annotated[bool, Option("--no-browser", help="Do not open the browser.")]
+
+
+@app.command()
+def start(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int | None, Option(help="By default PORT, or else 3000.")] = None,
+    path: Annotated[Path | None, Option(help="The runtime root, unless DERA_HOME is set.", metavar="DIR")] = None,
+    no_browser: NoBrowser = False,
+) -> None:
+    """Start the server. `dera` alone does this too."""
+    if path and not os.environ.get("DERA_HOME"):
+        os.environ["DERA_HOME"] = str(path.resolve())
+    _open_database()
+    from dera.cli import serve
+
+    serve.start(host, port, browser=not no_browser)
+
+
+@app.command()
+def run(
+    plan: PlanPath,
+    repo: Repo = None,
+    agent: Annotated[str, Option(help="The executor: a definition in .claude/agents/.", metavar="NAME")] = "",
+    tag: Tag = "",
+    yes: Annotated[bool, Option("--yes", help="Answer routine questions; never one about proof or safety.")] = False,
+    push: Annotated[bool, Option("--push", help="Push the branch to origin at the end.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Start another run of this plan.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Run a plan to a proven branch, or go on with its unfinished run."""
+    from orchestration import preflight
+
+    order = preflight.check(plan, repo, tag=tag, agent=agent, push=push)
+    _open_database()
+    from dera.cli import foreground
+
+    raise typer.Exit(foreground.run(order, fresh=fresh, as_json=as_json))
+
+
+@app.command()
+def demo(as_json: Json = False, no_browser: NoBrowser = False) -> None:
+    """Watch a sample project go through the real engine, with a scripted agent."""
+    from dera.demo import sample
+    from orchestration import preflight
+
+    order = preflight.check(*sample.create())
+    _open_database()
+    from dera.cli import foreground
+
+    raise typer.Exit(foreground.run(order, as_json=as_json, browser=not (as_json or no_browser), linger=not as_json))
+
+
+@app.command("plan")
+def show_plan(plan: PlanPath, tag: Tag = "", as_json: Json = False) -> None:
+    """Read a plan and show its graph. Nothing is run."""
+    from dera.cli import preview
+
+    preview.show(plan, tag, as_json=as_json)
+
+
+@app.command()
+def status(repo: Repo = None, number: Run = None, as_json: Json = False) -> None:
+    """Show where a run stands, and why each task waits."""
+    _open_database()
+    from dera.cli import inspect
+
+    inspect.status(repo, number, as_json=as_json)
+
+
+@app.command()
+def report(repo: Repo = None, number: Run = None, as_json: Json = False) -> None:
+    """Print a run's report in Markdown, with each task's evidence."""
+    _open_database()
+    from dera.cli import inspect
+
+    inspect.report(repo, number, as_json=as_json)
+
+
+@app.command()
+def logs(task: Annotated[str, Argument(help="A task's id.")] = "", repo: Repo = None, number: Run = None) -> None:
+    """Print a run's events, or one task's transcripts and check output."""
+    _open_database()
+    from dera.cli import inspect
+
+    inspect.logs(repo, number, task)
+
+
+@app.command()
+def answer(
+    checkpoint: Annotated[str, Argument(help="A checkpoint's number, or its task's id.")] = "",
+    option: Annotated[str, Argument(help="One of the options that it offers.")] = "",
+    comment: Annotated[str, Option("--comment", "-m", help="On a retry, guidance for the agents.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Answer a checkpoint. Without arguments, list those that are open."""
+    _open_database()
+    from dera.cli import asking
+
+    asking.answer(checkpoint, option, comment, as_json=as_json)
+
+
+@app.command()
+def link() -> None:
+    """Print a new one-time link that signs you in to the running server."""
+    _open_database()
+    from dera.cli import serve
+
+    serve.link()
+
+
+@app.command()
+def doctor(as_json: Json = False) -> None:
+    """Check git, the agent CLIs and their logins, the sandbox, Redis and the disk."""
+    from dera.cli import health
+
+    raise typer.Exit(health.doctor(as_json=as_json))
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []})
+def manage(context: typer.Context) -> None:
+    """Run a Django management command."""
+    from django.core.management import execute_from_command_line
+
+    from dera.launcher.database import configure
+
+    configure()
+    execute_from_command_line(["dera manage", *context.args])
+
+
+def _open_database() -> None:
+    from dera.launcher.database import open_database
+
+    open_database()
+
+
+def main() -> None:
+    # Many container images turn the bytecode cache off, which has three processes compile Django on every start.
+    sys.dont_write_bytecode = False
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    arguments = sys.argv[1:]
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"dera {version('dera-orchestrator')}")
+        return
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in {"-h", "--help"}):
+        arguments.insert(0, "start")
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:  # `nohup` is respected.
+            signal.signal(stop, signal.default_int_handler)
+    try:
+        app(arguments, prog_name="dera")
+    except BadInput as error:
+        from dera.cli.terminal import say
+
+        say(f"dera: {error}")
+        if "--json" in arguments:
+            where = {"file": error.file and str(error.file), "line": error.line}
+            print(json.dumps({"status": "error", "error": error.problem, "remedy": error.remedy, **where}))
+        sys.exit(2)

@@ -1,0 +1,169 @@
+"""`dera run`: follow a run to its end, on the running server or on a stack of its own."""
+
+import os
+import select
+import sys
+import time
+import webbrowser
+from contextlib import suppress
+
+from rich.console import Console
+from rich.live import Live
+
+from dashboard import signin
+from dera.cli import asking, serve
+from dera.cli.panel import panel
+from dera.cli.terminal import inert, put, put_json, say
+from dera.launcher.stack import Stack, running_url
+from dera.launcher.supervisor import GaveUp
+from orchestration import intake, summary
+from orchestration.engine import answers, control
+from orchestration.git.run import GitError
+from orchestration.models import LIVE, Attempt, Checkpoint, Session
+from orchestration.preflight import Order
+from sdd.errors import BadInput
+
+POLL = 0.1
+REDRAW = 0.5
+EXIT_STATUS: dict[str, int] = {Session.Status.DONE: 0, Session.Status.WAITING: 3, Session.Status.PAUSED: 3}
+
+
+def run(order: Order, *, as_json: bool, fresh: bool = False, browser: bool = False, linger: bool = False) -> int:
+    """`linger` keeps the server up afterwards, for a person to look around."""
+    try:
+        session = intake.take(order, fresh=fresh)
+    except GitError as error:
+        raise BadInput(str(error), "Mend what git reports, and run this again.", order.checkout.path) from None
+    with Stack(any_port=True) as stack:
+        follower = Follower(session, stack, browser=browser)
+        try:
+            follower.follow()
+        except GaveUp as reason:
+            say(f"dera: {reason}")
+            if as_json:
+                put_json(summary.summarise(session) | {"status": "failed", "error": str(reason)})
+            return 1
+        except KeyboardInterrupt:
+            control.pause(session.pk)
+            say("Paused, with all work kept. The same command goes on from here.")
+            return 130
+        _conclude(follower.session, as_json=as_json)
+        if linger and follower.interactive and stack.children:
+            say(f"The admin stays at {stack.url} until Ctrl-C.")
+            with suppress(KeyboardInterrupt):
+                serve.keep_up(stack)
+        stack.stop(gently=Attempt.objects.filter(LIVE).exists() or session.status == Session.Status.ABORTED)
+    return EXIT_STATUS.get(session.status, 1)
+
+
+class Follower:
+    def __init__(self, session: Session, stack: Stack, *, browser: bool) -> None:
+        self.session, self.stack, self.browser = session, stack, browser
+        self.interactive = sys.stdin.isatty() and sys.stderr.isatty()
+        self.console = Console(stderr=True)
+        self.live = Live(console=self.console, auto_refresh=False, transient=True, redirect_stdout=False)
+        self.url = self.footer = ""
+        self.drawn = 0.0
+        # A run that is continued does not tell its whole past again.
+        begun = session.attempts.exclude(token="").order_by("-pk").first()
+        last = session.events.filter(created_at__lte=begun.ended_at or begun.started_at).last() if begun else None
+        self.seen = last.pk if last else 0
+
+    def follow(self) -> None:
+        try:
+            while True:
+                self.session.refresh_from_db()
+                self._tell_events()
+                busy = self.session.status == Session.Status.RUNNING or self.session.attempts.filter(LIVE).exists()
+                if not busy and not (self.interactive and self.session.status in Session.UNFINISHED):
+                    self.session.refresh_from_db()
+                    if self.session.status != Session.Status.RUNNING:
+                        return
+                self._keep_a_server()
+                if not busy and (checkpoint := self.session.checkpoints.filter(answer="").first()):
+                    self._ask(checkpoint)
+                else:
+                    self._draw()
+                    time.sleep(POLL)
+        finally:
+            self.live.stop()
+
+    def _keep_a_server(self) -> None:
+        """Also takes over when the process whose stack this run had joined has ended."""
+        for news in self.stack.supervise():
+            self._print(news)
+        url = self.stack.url or running_url() or (self.stack.url if self.stack.start() else "")
+        if url and url != self.url:
+            self.url = url
+            # A link that signs in is for a person's terminal, never for a log.
+            link = signin.new_link(url) if self.interactive else f"{url}/admin/ (`dera link` signs you in)"
+            self.footer = f"Admin: {link}"
+            if not self.interactive:
+                say(self.footer)
+            elif self.browser:
+                webbrowser.open(signin.new_link(url))
+
+    def _tell_events(self) -> None:
+        for event in self.session.events.filter(pk__gt=self.seen):
+            self.seen = event.pk
+            if not self.interactive or event.kind not in {"task", "story"}:
+                self._print(
+                    f"{event.created_at.astimezone():%H:%M:%S} {'Note: ' * (event.kind == 'note')}{event.message}"
+                )
+
+    def _print(self, text: str) -> None:
+        self.console.print(inert(text), markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def _draw(self) -> None:
+        if self.interactive and time.monotonic() - self.drawn > REDRAW:
+            self.live.start()
+            self.live.update(panel(self.session, self.footer, max(self.console.height - 8, 3)), refresh=True)
+            self.drawn = time.monotonic()
+
+    def _ask(self, checkpoint: Checkpoint) -> None:
+        """Take an answer from the keyboard, unless one comes first from the admin or another terminal."""
+        self.live.stop()
+        say(f"\n{asking.describe(checkpoint)}\n{self.footer}")
+        print(f"Answer ({'/'.join(checkpoint.offered)}), then any comment: ", end="", file=sys.stderr, flush=True)
+        while Checkpoint.objects.filter(pk=checkpoint.pk, answer="", session__status=Session.Status.WAITING).exists():
+            self._keep_a_server()
+            if select.select([sys.stdin], [], [], REDRAW)[0]:
+                line = os.read(sys.stdin.fileno(), 1 << 16).decode(errors="replace")
+                self.interactive = bool(line)  # Ctrl-D leaves the question open.
+                option, _, comment = line.strip().partition(" ")
+                try:
+                    if option:
+                        asking.give(checkpoint, option.rstrip(":,"), comment)
+                except (answers.Refused, BadInput) as refusal:
+                    say(str(refusal))
+                return
+        say("")
+
+
+def _conclude(session: Session, *, as_json: bool) -> None:
+    facts, epic = summary.summarise(session), session.epic
+    brought = [*epic.plan_files, *epic.documents.values()]
+    merge = ""
+    with suppress(GitError):  # The user may have deleted the branch.
+        merge = session.checkout.merge_command(epic.branch, brought) if epic.delivered != epic.base else ""
+    for checkpoint in session.checkpoints.filter(answer=""):
+        say(f"\n{asking.describe(checkpoint)}")
+    if as_json:
+        put_json(facts | {"merge": merge or None})
+        return
+    unverified = [task["id"] for task in facts["tasks"] if task["commit"] and not task["verified"]]
+    lines = [
+        *([f"Unverified, since checks were waived: {', '.join(unverified)}"] if unverified else []),
+        *(
+            f"Not proven, so left open: {box['text']}"
+            for box in facts["completion"]
+            if session.ended_at and not box["proven"]
+        ),
+        f"Branch:  {epic.branch}",
+        *([f"Merge:   {merge}"] if merge else []),
+        f"Report:  dera report --run {session.pk}",
+        *(["Again:   add --fresh to start another run"] if EXIT_STATUS.get(session.status) is None else []),
+    ]
+    put("")
+    Console().print(panel(session))
+    put("\n".join(lines))

@@ -1,0 +1,1 @@
+"""A sample project, and the scripted agent that works on it."""

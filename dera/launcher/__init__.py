@@ -1,0 +1,1 @@
+"""Starting, watching and stopping Redis, the web server and the worker."""

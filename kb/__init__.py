@@ -1,0 +1,1 @@
+"""What the team knows. Its place in the import order is fixed; it holds no code yet."""

@@ -1,0 +1,149 @@
+"""Running one agent for a job: who it is, what it is told, and the record of what it said and cost."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from typing import Any
+
+from django.db.models import Sum
+
+from orchestration import prompts
+from orchestration.agents import ADAPTERS
+from orchestration.agents.definitions import Definition
+from orchestration.agents.protocol import Reply, Request, Usage
+from orchestration.checks.prove import commands, set_up
+from orchestration.config import HANDLES
+from orchestration.engine.job import Job, PhaseError
+from orchestration.git.worktrees import Worktree, borrow
+from orchestration.models import Cost
+from orchestration.process.watch import End, Limits
+from orchestration.room import is_confined, open_room
+from orchestration.transcript import Transcript
+from sdd.models import FINAL, Phase, Task
+from sdd.text import printable
+from sdd.verdicts import SCHEMA
+
+INSTRUCTIONS = ["CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"]
+
+
+@contextmanager
+def workplace(job: Job) -> Iterator[Worktree]:
+    """A task keeps its worktree until it ends, so that the paths in its executor's conversation stay true."""
+    unfinished = Task.objects.filter(story__epic__project=job.session.epic.project).exclude(status__in=FINAL)
+    reserved = {
+        f"task-{pk}" for pk in unfinished.filter(attempts__isnull=False).values_list("pk", flat=True).distinct()
+    }
+    owner = f"task-{job.attempt.task_id}" if job.attempt.task_id else ""
+    with borrow(job.clone, "work", owner, reserved) as worktree:
+        worktree.save()  # what an attempt that was killed left there
+        yield worktree
+
+
+def numbered(criteria: list[str]) -> list[dict[str, str]]:
+    return [{"id": str(number), "text": text} for number, text in enumerate(criteria, 1)]
+
+
+class AgentRun:
+    def __init__(self, job: Job, worktree: Worktree, commit: str, *, base: str) -> None:
+        """The agent works on `commit`. The repository's instructions are those of `base`, which it has not edited."""
+        self.job, self.worktree, self.base = job, worktree, base
+        self.edits = job.phase in {Phase.DEVELOP, Phase.FIX, Phase.REPAIR}
+        task = job.attempt.task
+        own = [job.task.agent or job.session.agent] if self.edits else []
+        names = own + HANDLES["develop" if self.edits else job.phase]
+        self.agent = job.config.agent(names)
+        self.adapter = ADAPTERS[str(self.agent.adapter)]
+        defined = job.session.definitions
+        self.definition = next(
+            (Definition(**defined[name]) for name in names if name in defined), Definition(prompt="")
+        )
+        self.criteria = numbered(task.criteria if task else job.story.completion)
+        self.setup, self.checks = commands(job, commit)
+        # A failed set-up stops no agent: the executor may be about to mend it, and the checks have the last word.
+        self.failed_setup = set_up(job, worktree, commit, self.setup)
+
+    def __call__(self, *, resume: str = "", **context: Any) -> Reply:
+        job, task, limits = self.job, self.job.attempt.task, self.job.config.limits
+        adapter = self.adapter()
+        context |= {
+            "task": task,
+            "epic": job.session.epic,
+            "criteria": self.criteria,
+            "checks": self.checks,
+            "setup": self.setup,
+            "failed_setup": self.failed_setup,
+            "old_failures": [test for tests in job.session.old_failures.values() for test in tests],
+            "language": job.config.default_language,
+            "base": self.base,
+            "resumed": bool(resume),
+        }
+        system = {"definition": self.definition.prompt, "instructions": self._instructions()}
+        transcript = Transcript(job, adapter, keeps_conversation=self.edits)
+        with open_room(job, self.worktree) as room:
+            request = Request(
+                role=job.phase,
+                prompt=prompts.render(job.phase, job.session.prompts, **context),
+                system=prompts.render("system", job.session.prompts, **context, **system),
+                worktree=self.worktree.path,
+                scratch=room.scratch,
+                edits=self.edits,
+                task=task.key if task else None,
+                criteria=self.criteria,
+                schema=None if self.edits else SCHEMA,
+                resume=resume,
+                # A definition's model is one of Claude's.
+                model=self.agent.model or (self.definition.model if self.agent.adapter == "claude" else ""),
+                command=self.agent.command,
+                tools=self.definition.tools,
+            )
+            argv, stdin, env = adapter.invocation(request)
+            (room.scratch / "stdin").write_text(stdin)
+            try:
+                ended = room.run(
+                    argv,
+                    env=env,
+                    variables=adapter.variables(),
+                    access=adapter.access() if is_confined(job) else None,
+                    stdin=room.scratch / "stdin",
+                    limits=Limits(limits.agent_seconds, limits.silence_seconds, int(limits.output_mb * 1e6)),
+                    on_stdout=transcript.stdout,
+                    on_stderr=transcript.stderr,
+                    on_tick=transcript.tick,
+                )
+                reply = adapter.finish(ended.code, "\n".join(transcript.last_errors))
+            except BaseException:
+                adapter.finish(1, "")  # An interrupted run has cost something too.
+                raise
+            finally:
+                transcript.flush()
+                self._book(adapter.reply)
+        if ended.end != End.EXITED:
+            raise PhaseError(ended.end, "Dera stopped the agent at this limit. `limits` in the settings moves it.")
+        if reply.failure:
+            raise PhaseError(reply.failure, printable(reply.detail), reply.retry_at)
+        return reply
+
+    def _instructions(self) -> dict[str, str]:
+        clone, skipped = self.job.clone, self.adapter.reads if self.edits else []
+        listed = [
+            line.partition("\t") for line in clone.git.names("ls-tree", "-r", "-z", self.base, "--", *INSTRUCTIONS)
+        ]
+        # A link, such as AGENTS.md to CLAUDE.md, repeats another file.
+        files = [path for meta, _, path in listed if meta.startswith("100") and path.endswith(".md")]
+        wanted = [path for path in files if not any(fnmatch(path, pattern) for pattern in skipped)]
+        return {printable(path): printable(clone.read(self.base, path) or "") for path in wanted}
+
+    def _book(self, reply: Reply) -> None:
+        """Both CLIs report a conversation's running total, so the earlier runs of this one are taken off."""
+        total = reply.usage or Usage()
+        earlier = Cost.objects.filter(conversation=reply.conversation).exclude(conversation="")
+        before = earlier.aggregate(**{name: Sum(name, default=0) for name in ("input_tokens", "output_tokens", "usd")})
+        Cost.objects.create(
+            attempt=self.job.attempt,
+            adapter=str(self.agent.adapter),
+            model=reply.model,
+            conversation=reply.conversation,
+            input_tokens=max(total.input_tokens - before["input_tokens"], 0),
+            output_tokens=max(total.output_tokens - before["output_tokens"], 0),
+            usd=None if total.usd is None else max(total.usd - before["usd"], 0),
+        )

@@ -1,0 +1,32 @@
+"""Any program as an agent: the prompt on standard input, the brief in the file that DERA_BRIEF names."""
+
+import json
+from collections import deque
+from collections.abc import Iterator
+
+from orchestration.agents.protocol import Adapter, Entry, Failure, Invocation, Reply, Request
+
+REPLY_LINES = 50_000
+
+
+class Command(Adapter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: deque[str] = deque(maxlen=REPLY_LINES)
+
+    def invocation(self, request: Request) -> Invocation:
+        brief = request.scratch / "brief.json"
+        facts = {"role": request.role, "task": request.task, "criteria": request.criteria, "schema": request.schema}
+        brief.write_text(json.dumps(facts))
+        prompt = f"{request.system}\n\n{request.prompt}".lstrip()
+        return Invocation(request.command, prompt, {"DERA_BRIEF": str(brief)})
+
+    def feed(self, line: str) -> Iterator[Entry]:
+        self.lines.append(line)
+        yield Entry("message", line)
+
+    def finish(self, status: int, stderr: str) -> Reply:
+        self.reply.text = "\n".join(self.lines)
+        if status != 0:
+            self.reply.failure, self.reply.detail = Failure.CRASH, f"exit status {status}\n{stderr}".strip()
+        return self.reply

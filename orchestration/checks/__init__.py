@@ -1,0 +1,1 @@
+"""The project's own checks: finding them, running them, and reading their results."""

@@ -1,0 +1,41 @@
+"""Stretches of phases, as Celery chains that carry ids alone."""
+
+import logging
+import uuid
+from functools import partial
+
+from celery import chain, signature
+from django.db import transaction
+from kombu.exceptions import OperationalError
+from redis.exceptions import RedisError
+
+from orchestration.models import Attempt, Session
+from sdd.models import Phase, Story, Task
+
+logger = logging.getLogger(__name__)
+
+STEP = "dera.step"
+# What follows while all goes well. Any other turn ends the chain, and `advance` builds the next one.
+FOLLOWS: dict[str, str] = {
+    Phase.DEVELOP: Phase.CHECK,
+    Phase.FIX: Phase.CHECK,
+    Phase.REPAIR: Phase.CHECK,
+    Phase.CHECK: Phase.QA,
+    Phase.QA: Phase.REVIEW,
+}
+
+
+def start(session: Session, story: Story, task: Task | None, phase: str) -> None:
+    attempt = Attempt.objects.create(session=session, story=story, task=task, phase=phase, stretch=uuid.uuid4())
+    transaction.on_commit(partial(publish, attempt))
+
+
+def publish(attempt: Attempt) -> None:
+    phases = [attempt.phase]
+    while phases[-1] in FOLLOWS:
+        phases.append(FOLLOWS[phases[-1]])
+    steps = [signature(STEP, args=(str(attempt.stretch), str(phase)), immutable=True) for phase in phases]
+    try:
+        chain(*steps).apply_async(retry=False)
+    except (OperationalError, RedisError) as error:
+        logger.info("The broker is down (%s). The reconciler will send %s.", error, attempt)

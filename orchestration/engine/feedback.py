@@ -1,0 +1,73 @@
+"""What stands between a task and landing, for the executor that mends it and for the person who is asked."""
+
+from pydantic import BaseModel
+
+from sdd.models import CheckRun
+from sdd.verdicts import Finding, Judgement
+
+
+class FailedCheck(BaseModel):
+    name: str
+    command: str
+    result: str
+    failures: list[str]
+    output: str
+
+
+class Unmet(BaseModel):
+    text: str
+    status: str
+    evidence: str
+
+
+class Feedback(BaseModel):
+    gate: str
+    summary: str = ""
+    findings: list[Finding] = []
+    unmet: list[Unmet] = []
+    failed_tests: list[str] = []
+    checks: list[FailedCheck] = []
+
+    @classmethod
+    def from_judgement(cls, gate: str, judgement: Judgement, criteria: list[dict[str, str]]) -> "Feedback":
+        texts = {criterion["id"]: criterion["text"] for criterion in criteria}
+        serious = [finding for finding in judgement.findings if finding.severity in {"critical", "high"}]
+        unmet = [
+            Unmet(text=texts.get(criterion.id, criterion.id), status=criterion.status, evidence=criterion.evidence)
+            for criterion in judgement.criteria
+            if criterion.status != "met"
+        ]
+        # Minor points go to the executor only when the reviewer rejected for nothing else.
+        findings = serious if serious or unmet or judgement.failed_tests else judgement.findings
+        return cls(
+            gate=gate, summary=judgement.summary, findings=findings, unmet=unmet, failed_tests=judgement.failed_tests
+        )
+
+    @classmethod
+    def from_checks(
+        cls, gate: str, summary: str, runs: list[CheckRun], old_failures: dict[str, list[str]]
+    ) -> "Feedback":
+        checks = [
+            FailedCheck(
+                name=run.name,
+                command=run.command,
+                result=run.get_result_display().lower(),
+                failures=[test for test in run.failures if test not in old_failures.get(run.name, [])],
+                output=run.output,
+            )
+            for run in runs
+        ]
+        return cls(gate=gate, summary=summary, checks=checks)
+
+    def problems(self) -> list[str]:
+        return [
+            *([self.summary] if self.summary else []),
+            *(str(finding) for finding in self.findings),
+            *(f"Criterion {unmet.status}: {unmet.text} ({unmet.evidence})" for unmet in self.unmet),
+            *(f"Failed test: {test}" for test in self.failed_tests),
+            *(f"{c.name} (`{c.command}`): {c.result}\n{_tail(c.output)}".strip() for c in self.checks if c.command),
+        ]
+
+
+def _tail(output: str) -> str:
+    return "\n".join(output.strip().splitlines()[-12:])

@@ -1,0 +1,58 @@
+"""A claimed attempt, as the phase that runs it sees it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from orchestration.engine import chains, leases
+from orchestration.engine.advance import advance
+from orchestration.engine.states import locked
+from orchestration.models import Attempt
+from sdd.models import Status, Story, Task
+
+
+class Interrupted(Exception):
+    """The worker is shutting down, or the attempt was taken from it."""
+
+
+class PhaseError(Exception):
+    """The phase could not do its work, which says nothing about the work itself."""
+
+    def __init__(self, failure: str, detail: str, retry_at: datetime | None = None) -> None:
+        self.failure, self.detail, self.retry_at = failure, detail[-2000:], retry_at
+        super().__init__(f"{failure.replace('_', ' ')}: {self.detail}")
+
+
+class Job:
+    def __init__(self, attempt: Attempt, stop: threading.Event) -> None:
+        self.attempt, self.stop = attempt, stop
+        self.session, self.story, self.phase = attempt.session, attempt.story, attempt.phase
+        self.clone, self.config = self.session.clone, self.session.config
+        self.chain_goes_on = False
+
+    @property
+    def task(self) -> Task:
+        assert self.attempt.task, f"{self.phase} is a story's phase"
+        return self.attempt.task
+
+    @property
+    def work(self) -> Task | Story:
+        return self.attempt.task or self.story
+
+    @contextmanager
+    def concluding(self, outcome: Attempt.Outcome, failure: str = "") -> Iterator[None]:
+        """End the attempt, apply its result and start what follows, in one transaction, if the lease still holds."""
+        attempt = self.attempt
+        with locked(attempt.session_id) as self.session:
+            leases.release(attempt, outcome, failure)
+            self.story.refresh_from_db()
+            yield
+            task = attempt.task
+            goes_on = bool(task and task.status == Status.RUNNING and task.phase == chains.FOLLOWS.get(self.phase))
+            if goes_on:
+                place = {"session": self.session, "story": self.story, "task": task}
+                Attempt.objects.create(**place, phase=self.task.phase, stretch=attempt.stretch)
+            elif self.story.status != Status.CANCELLED or outcome == Attempt.Outcome.PASSED:
+                advance(self.session)
+        self.chain_goes_on = goes_on

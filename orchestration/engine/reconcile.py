@@ -1,0 +1,63 @@
+"""Repairs what a crash or a lost message left behind. It is never the normal way from one phase to the next."""
+
+import logging
+import socket
+import time
+from contextlib import suppress
+from datetime import timedelta
+from itertools import count
+
+from django.db import connection
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from orchestration.engine import chains, leases
+from orchestration.engine.advance import advance
+from orchestration.engine.states import locked, tell
+from orchestration.models import LIVE, Attempt, Session
+from orchestration.process import owned
+from sdd.models import Task
+
+logger = logging.getLogger(__name__)
+
+TICK = 0.5
+TICKS_PER_PASS = 4
+RESEND_AFTER = timedelta(seconds=2)
+
+
+def run_forever() -> None:
+    """On a thread of its own, so that it runs while every slot is busy."""
+    for tick in count():
+        try:
+            # In this order: after the machine has slept, this worker's leases are renewed before any is judged.
+            leases.renew()
+            if tick % TICKS_PER_PASS == 0:
+                reconcile(resend_after=RESEND_AFTER if tick else timedelta())
+        except Exception:
+            logger.exception("The reconciler failed, and will try again.")
+            connection.close()
+        time.sleep(TICK)
+
+
+def reconcile(resend_after: timedelta = RESEND_AFTER) -> None:
+    now = timezone.now()
+    for attempt in Attempt.objects.filter(LIVE).select_related("task"):
+        if not attempt.token and attempt.published_at <= now - resend_after:
+            leases.holding(attempt).update(published_at=now)
+            chains.publish(attempt)
+        elif attempt.token and leases.is_abandoned(attempt):
+            _recover(attempt)
+    busy = Exists(Attempt.objects.filter(LIVE, session=OuterRef("pk")))
+    due = Exists(Task.objects.filter(story__epic=OuterRef("epic"), not_before__lte=now))
+    for pk in Session.objects.filter(~Q(busy) | Q(due), status=Session.Status.RUNNING).values_list("pk", flat=True):
+        with locked(pk) as session:
+            advance(session)
+
+
+def _recover(attempt: Attempt) -> None:
+    if attempt.host == socket.gethostname():
+        owned.end_marked(attempt.token)
+    with suppress(leases.LeaseLost), locked(attempt.session_id) as session:
+        leases.release(attempt, Attempt.Outcome.LOST)
+        tell(session, "lost", f"The worker that ran {attempt.phase} was lost; it starts again.", attempt.task)
+        advance(session)

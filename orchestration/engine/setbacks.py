@@ -1,0 +1,70 @@
+"""The ways a phase goes wrong, and what each one spends."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from orchestration.agents.protocol import Failure
+from orchestration.engine import questions
+from orchestration.engine.feedback import Feedback
+from orchestration.engine.job import Job, PhaseError
+from orchestration.engine.states import move, tell
+from orchestration.models import Attempt, Session
+from sdd.gates import MAX_ERRORS, MAX_REPAIRS
+from sdd.models import FINAL, Phase, Status, Task
+
+NEEDS_A_PERSON = {Failure.NOT_LOGGED_IN, Failure.NO_CREDIT, Failure.UNKNOWN_MODEL}
+UNKNOWN_RESET = timedelta(minutes=15)
+
+
+def correct(session: Session, task: Task, feedback: Feedback, **fields: Any) -> None:
+    """A rejection or a failed check spends a correction."""
+    fields |= {"phase": Phase.FIX, "feedback": feedback.model_dump(), "repairs": 0}
+    if task.corrections >= task.correction_limit:
+        _block(session, task, feedback, fields)
+    else:
+        message = f"refused by {feedback.gate}; correction {task.corrections + 1} of {task.correction_limit}"
+        move(session, task, message, corrections=task.corrections + 1, **fields)
+
+
+def repair(session: Session, task: Task, feedback: Feedback, **fields: Any) -> None:
+    """A clash with work that landed first is nobody's mistake, and has a bound of its own."""
+    fields |= {"phase": Phase.REPAIR, "feedback": feedback.model_dump()}
+    if task.repairs >= MAX_REPAIRS:
+        _block(session, task, feedback, fields)
+    else:
+        move(
+            session,
+            task,
+            f"needs a repair. {feedback.summary}",
+            status=Status.PENDING,
+            repairs=task.repairs + 1,
+            **fields,
+        )
+
+
+def fail(job: Job, error: PhaseError) -> None:
+    """An error is retried, and the second is put to a person. Missing access and usage limits spend nothing."""
+    waits = error.failure in {*NEEDS_A_PERSON, Failure.USAGE_LIMIT}
+    with job.concluding(Attempt.Outcome.WAITING if waits else Attempt.Outcome.ERROR, error.failure):
+        session, work = job.session, job.work
+        work.refresh_from_db()
+        if work.status in FINAL:  # A delivery failed after the run was aborted. `dera run` delivers it again.
+            tell(session, "note", f"{job.phase} failed, {error}")
+        elif error.failure in NEEDS_A_PERSON:
+            questions.missing_access(session, work, error.failure, error.detail)
+        elif waits:
+            now = timezone.now()
+            reset = error.retry_at if error.retry_at and error.retry_at > now else now + UNKNOWN_RESET
+            message = f"usage limit reached; it resumes at {reset.astimezone():%Y-%m-%d %H:%M %Z}"
+            move(session, work, message, not_before=reset)
+        else:
+            move(session, work, f"{job.phase} failed, {error}", errors=work.errors + 1, last_error=str(error))
+            if work.errors >= MAX_ERRORS:
+                questions.repeated_errors(session, work, job.phase)
+
+
+def _block(session: Session, task: Task, feedback: Feedback, fields: dict[str, Any]) -> None:
+    move(session, task, f"refused by {feedback.gate} again", blocked_by=feedback.gate, **fields)
+    questions.blocked(session, task, feedback)

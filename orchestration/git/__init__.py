@@ -1,0 +1,1 @@
+"""Git, run with no hooks, on a clone of its own."""

@@ -1,0 +1,102 @@
+"""The user's own repository. Dera reads it, and adds objects and one branch to it, and does nothing else there."""
+
+import itertools
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Collection
+from pathlib import Path
+
+from orchestration.git.clone import DERA, Clone, Identity
+from orchestration.git.run import Git, GitError
+from sdd.errors import BadInput
+from sdd.text import printable
+
+OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
+
+
+def git_version() -> str:
+    remedy = f"Install git {'.'.join(map(str, OLDEST_GIT))} or newer."
+    if not shutil.which("git"):
+        raise BadInput("git is not installed.", remedy)
+    version = subprocess.run(["git", "--version"], capture_output=True, text=True).stdout.strip()
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        raise BadInput(f"{version} is too old.", remedy)
+    return version
+
+
+class Checkout:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.git = Git(path)
+
+    @classmethod
+    def containing(cls, folder: Path) -> "Checkout":
+        git_version()
+        if not folder.is_dir():
+            raise BadInput("There is no such folder.", "Check --repo.", folder)
+        try:
+            return cls(Path(Git(folder)("rev-parse", "--show-toplevel")))
+        except GitError as error:
+            remedy = "Run Dera inside the repository, pass --repo, or start one with `git init` and a first commit."
+            raise BadInput(f"This folder is not in a git repository ({error}).", remedy, folder) from None
+
+    def head(self) -> str:
+        if commit := self.git.resolve("HEAD^{commit}"):
+            return commit
+        raise BadInput("This repository has no commit yet.", "Make one: git add -A && git commit -m Start", self.path)
+
+    def author(self) -> Identity:
+        name, email = (self.git.run("config", key, ok=(0, 1))[1].strip() for key in ("user.name", "user.email"))
+        return (printable(name), printable(email)) if name and email else DERA
+
+    def uncommitted(self) -> dict[str, str]:
+        """Each changed or untracked path, with its two status letters."""
+        entries = self.git.names("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        return {entry[3:]: entry[:2] for entry in entries}
+
+    def free_branch(self, name: str, taken: Collection[str] = ()) -> str:
+        branches = {*self.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines(), *taken}
+        if name.partition("/")[0] in branches:  # A branch `dera` leaves no room for `dera/x`.
+            name = name.replace("/", "-")
+        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        return next(n for n in names if not any(b == n or b.startswith(f"{n}/") for b in branches))
+
+    def deliver(self, clone: Clone, branch: str, commit: str) -> bool:
+        """Fast-forward the branch. False, with nothing moved, if the user has committed on it or has it checked out."""
+        ref = f"refs/heads/{branch}"
+        current = self.git.resolve(ref)
+        if current == commit:
+            return True
+        in_use = f"branch {ref}" in self.git.names("worktree", "list", "--porcelain", "-z")
+        if current and (in_use or not clone.git.is_ancestor(current, commit)):
+            return False
+        options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+        self.git("fetch", *options, str(clone.path), clone.keep(f"delivered/{commit}", commit))
+        self.git("update-ref", "-m", "dera: deliver", ref, commit, current)
+        return True
+
+    def merge_command(self, branch: str, brought: Collection[str]) -> str:
+        """How to merge the branch from where the user stands. `brought` are files that the branch already holds."""
+        if self.git.is_ancestor(branch, "HEAD"):
+            return ""
+        changed = set(self.git.names("diff", "--name-only", "--no-renames", "-z", f"HEAD...refs/heads/{branch}"))
+        uncommitted = self.uncommitted()
+        in_the_way = sorted(p for p, state in uncommitted.items() if p in changed and (p in brought or state == "??"))
+        others = any(state != "??" and path not in in_the_way for path, state in uncommitted.items())
+        git = ["git"] if Path.cwd() == self.path else ["git", "-C", str(self.path)]
+        merge = shlex.join([*git, "merge", *(["--autostash"] * others), branch])
+        stash = shlex.join([*git, "stash", "push", "--include-untracked", "--", *in_the_way])
+        return f"{stash} && {merge}" if in_the_way else merge
+
+    def remote(self) -> str:
+        remotes = self.git("remote").splitlines()
+        if "origin" in remotes or len(remotes) == 1:
+            return "origin" if "origin" in remotes else remotes[0]
+        remedy = "Add one with `git remote add origin URL`, or leave out --push."
+        raise BadInput("This repository has no remote named origin to push to.", remedy, self.path)
+
+    def push(self, branch: str, commit: str) -> None:
+        # To the remote by name, so that its push URL and credentials apply. Never forced.
+        self.git("push", "--quiet", "--no-verify", self.remote(), f"{commit}:refs/heads/{branch}")

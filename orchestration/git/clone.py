@@ -1,0 +1,126 @@
+"""Dera's own bare clone of a project: commits, trees and merges, with no working tree involved."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from orchestration.git.run import Git
+from sdd.text import printable
+
+# What running tests leaves behind, for repositories that do not ignore it themselves.
+LITTER = ["__pycache__/", "*.pyc", "*.egg-info/", ".venv/", "node_modules/", ".coverage", ".DS_Store", ".hypothesis/"]
+Identity = tuple[str, str]
+DERA: Identity = ("Dera", "dera@localhost")
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    status: str  # A, M, D or T
+    old_mode: str
+    mode: str
+    old_blob: str
+
+
+@dataclass(frozen=True)
+class Merge:
+    tree: str  # holds conflict markers if there are conflicts
+    conflicts: list[str]
+    messages: str
+
+
+class Clone:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / "repo.git"
+        self.git = Git(self.path, f"--git-dir={self.path}")
+        self.lock = FileLock(folder / "repo.lock")
+
+    def fetch(self, source: Path, commit: str) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.lock:
+            if not self.path.exists():
+                self._create(source)
+            self.git("fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", str(source), commit)
+            self.keep(f"bases/{commit}", commit)
+
+    def keep(self, name: str, commit: str) -> str:
+        ref = f"refs/dera/{name}"
+        self.git("update-ref", ref, commit)
+        return ref
+
+    def tree(self, commit: str) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}")
+
+    def files(self, tree: str) -> list[str]:
+        return self.git.names("ls-tree", "-r", "-z", "--name-only", tree)
+
+    def read(self, tree: str, path: str) -> str | None:
+        status, text = self.git.run("cat-file", "blob", f"{tree}:{path}", ok=(0, 128))
+        return None if status else text
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        fields = self.git.names("diff-tree", "-r", "-z", "--no-renames", old, new)
+        changes = []
+        for meta, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, mode, old_blob, _, status = meta.removeprefix(":").split()
+            changes.append(Change(path, status, old_mode, mode, old_blob))
+        return changes
+
+    def diff(self, old: str, new: str) -> str:
+        return printable(self.git("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", old, new))
+
+    def commit(self, tree: str, parent: str, message: str, author: Identity = DERA) -> str:
+        name, email = author
+        env = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}
+        env |= {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
+        return self.git("commit-tree", "--no-gpg-sign", tree, "-p", parent, stdin=message, env=env)
+
+    def merge(self, ours: str, theirs: str) -> Merge:
+        _, output = self.git.run("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs, ok=(0, 1))
+        files, _, messages = output.partition("\0\0")
+        tree, *conflicts = files.removesuffix("\0").split("\0")
+        told = [part.strip() for part in messages.split("\0") if part.startswith("CONFLICT") and "): " in part]
+        return Merge(tree, [printable(path) for path in conflicts], printable("\n".join(told)))
+
+    def with_files(self, tree: str, files: Mapping[str, str]) -> str:
+        """`tree` with these texts written into it."""
+        if not files:
+            return tree
+        listed = self.git.names("--literal-pathspecs", "ls-tree", "-z", tree, "--", *files)
+        modes = {line.partition("\t")[2]: line[:6] for line in listed}
+        blobs = {path: self.git("hash-object", "-w", "--stdin", stdin=text) for path, text in files.items()}
+        executable = {path for path in files if modes.get(path) == "100755"}
+        return self._edit(tree, (f"{'100755' if p in executable else '100644'} {b}\t{p}" for p, b in blobs.items()))
+
+    def without(self, tree: str, changes: list[Change]) -> str:
+        """`tree` with these changes undone."""
+        return self._edit(tree, (f"{c.old_mode} {c.old_blob}\t{c.path}" for c in changes)) if changes else tree
+
+    def with_markers(self, tree: str) -> list[str]:
+        """The files in which a conflict marker of Dera's merges, which names a commit, still stands."""
+        _, found = self.git.run("grep", "-lzE", r"^(<{7,}|>{7,}) [0-9a-f]{40}", tree, ok=(0, 1))
+        return [name.removeprefix(f"{tree}:") for name in found.split("\0") if name]
+
+    def _edit(self, tree: str, entries: Iterable[str]) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self.git("read-tree", tree, env=env)
+            self.git("update-index", "-z", "--index-info", stdin="".join(f"{entry}\0" for entry in entries), env=env)
+            return self.git("write-tree", env=env)
+
+    def _create(self, source: Path) -> None:
+        # Built aside and then renamed, so that a crash leaves no half-made clone.
+        draft = self.folder / "draft.git"
+        shutil.rmtree(draft, ignore_errors=True)
+        settings = ["core.autocrlf=false", "core.splitIndex=false", "core.sparseCheckout=false", "core.fsync=committed"]
+        options = ["--bare", "--quiet", "--template=", "--origin=origin", *(f"--config={s}" for s in settings)]
+        Git(self.folder)("clone", *options, str(source), str(draft))
+        Git(draft, f"--git-dir={draft}")("config", "--remove-section", "remote.origin")
+        (draft / "info").mkdir(exist_ok=True)
+        (draft / "info/exclude").write_text("\n".join(LITTER) + "\n")
+        draft.rename(self.path)

@@ -1,0 +1,34 @@
+"""QA and tech review, one after the other."""
+
+from orchestration.engine import setbacks
+from orchestration.engine.feedback import Feedback
+from orchestration.engine.job import Job
+from orchestration.engine.states import move
+from orchestration.models import Attempt
+from orchestration.phases.judge import judge
+from sdd.gates import covers, is_test
+from sdd.models import Phase
+from sdd.text import printable
+
+
+def run(job: Job) -> None:
+    task = job.task
+    changes = job.clone.changes(task.base, task.commit)
+    latest = task.check_runs.last()
+    runs = {run.name: run for run in task.check_runs.filter(tree=latest.tree)} if latest else {}
+    verdict, feedback = judge(
+        job,
+        task.base,
+        task.commit,
+        list(runs.values()),
+        untouched=[path for path in task.files if not any(covers(path, changed) for changed in task.changed)],
+        undeclared=[path for path in task.changed if task.files and not any(covers(f, path) for f in task.files)],
+        altered_tests=[printable(c.path) for c in changes if c.status != "A" and is_test(c.path)],
+        earlier=Feedback(**task.feedback) if task.feedback else None,
+    )
+    with job.concluding(Attempt.Outcome.PASSED if verdict.passed else Attempt.Outcome.REJECTED):
+        verdict.save()
+        if verdict.passed:
+            move(job.session, task, str(verdict), phase=Phase.REVIEW if job.phase == Phase.QA else Phase.LAND)
+        else:
+            setbacks.correct(job.session, task, feedback)

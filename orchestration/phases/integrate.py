@@ -1,0 +1,111 @@
+"""The tree that would land, and whether Dera's checks pass on it.
+
+The check phase builds it too, plan marks included. So a clash is found before any reviewer is paid, and a task that
+nothing overtakes lands on the proof that it already has.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from orchestration.checks.prove import prove
+from orchestration.engine import questions, setbacks
+from orchestration.engine.branch import Overtaken, Proof
+from orchestration.engine.feedback import Feedback
+from orchestration.engine.job import Job
+from orchestration.git.clone import Change
+from orchestration.models import Attempt
+from sdd.formats import write_progress
+from sdd.gates import is_test
+from sdd.models import CheckRun, Phase
+from sdd.plan import Progress
+from sdd.progress import progress_of
+from sdd.text import printable
+
+CHECKS = "Dera's checks"
+MERGE = "the merge"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    head: str
+    commit: str  # the task's change on `head`, without the plan's marks
+    changes: list[Change]
+    proof: Proof
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {"base": self.head, "commit": self.commit, "changed": [printable(c.path) for c in self.changes]}
+
+
+def integrate(job: Job) -> Candidate | None:
+    """None if it cannot land as it is. The attempt has then been concluded."""
+    task, clone, head = job.task, job.clone, job.story.head
+    commit = task.commit
+    if task.conflicts and (
+        marked := set(clone.with_markers(commit)) & {c.path for c in clone.changes(task.base, commit)}
+    ):
+        _repair(
+            job, Feedback(gate=MERGE, summary=f"Conflict markers are left in {printable(', '.join(sorted(marked)))}.")
+        )
+        return None
+    if task.base != head:
+        merge = clone.merge(head, commit)
+        if merge.conflicts:
+            task.repairs = 0  # The last repair did its job. This is a new clash, and landings are finite.
+            summary = f"It conflicts with work that landed first, in {', '.join(merge.conflicts)}."
+            _repair(job, Feedback(gate=MERGE, summary=summary), conflicts=merge.conflicts)
+            return None
+        commit = clone.commit(merge.tree, head, "Work in progress")
+    changes = clone.changes(head, commit)
+    if not changes:
+        summary = "Nothing was changed. Edits to the plan, to .dera-core/ and to ignored files do not count."
+        with job.concluding(Attempt.Outcome.REJECTED):
+            setbacks.correct(job.session, task, Feedback(gate=CHECKS, summary=summary), base=head, commit=commit)
+        return None
+    tree = with_marks(job, clone.tree(commit), progress_of(job.story, landing=task))
+    candidate = Candidate(head, commit, changes, prove(job, tree, head))
+    if objections := candidate.proof.objections(job.session):
+        _refuse(job, candidate, objections)
+        return None
+    return candidate
+
+
+def with_marks(job: Job, tree: str, progress: Progress) -> str:
+    epic, before = job.session.epic, {}
+
+    def read(name: str) -> str | None:
+        path = epic.beside_plan(name)
+        before[name] = job.clone.read(tree, path) if path in epic.plan_files else None
+        return before[name]
+
+    files = write_progress(epic.format, read, epic.plan_path.rpartition("/")[2], epic.tag, progress)
+    return job.clone.with_files(
+        tree, {epic.beside_plan(name): text for name, text in files.items() if text != before[name]}
+    )
+
+
+def _refuse(job: Job, candidate: Candidate, objections: list[CheckRun]) -> None:
+    task, session = job.task, job.session
+    no_suite = not session.has_tests and all(run.result == CheckRun.Result.NO_TESTS for run in objections)
+    if no_suite and not any(map(is_test, task.files)):
+        with job.concluding(Attempt.Outcome.WAITING):
+            if job.story.head != candidate.head or not candidate.proof.objections(job.session):
+                raise Overtaken  # A suite may have landed, or the question been answered, meanwhile.
+            questions.no_tests(job.session, task, objections)
+    elif task.repairs or (task.base != candidate.head and (job.phase == Phase.LAND or _green_alone(job))):
+        summary = "It passed the checks alone, but fails them together with work that landed first."
+        _repair(job, Feedback.from_checks(MERGE, summary, objections, session.old_failures), **candidate.fields)
+    else:
+        summary = "No test was found. This task is to add some." if no_suite else ""
+        with job.concluding(Attempt.Outcome.REJECTED):
+            feedback = Feedback.from_checks(CHECKS, summary, objections, session.old_failures)
+            setbacks.correct(job.session, task, feedback, **candidate.fields)
+
+
+def _green_alone(job: Job) -> bool:
+    return not prove(job, job.clone.tree(job.task.commit), job.task.base).objections(job.session)
+
+
+def _repair(job: Job, feedback: Feedback, **fields: Any) -> None:
+    with job.concluding(Attempt.Outcome.NEEDS_REPAIR):
+        setbacks.repair(job.session, job.task, feedback, **fields)

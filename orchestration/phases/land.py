@@ -1,0 +1,34 @@
+"""The merge queue: one task at a time, on the tip as it is now."""
+
+from orchestration.engine.branch import Proof, move_branch
+from orchestration.engine.job import Job
+from orchestration.models import Attempt
+from orchestration.phases.integrate import integrate
+from sdd.models import Phase, Task
+
+
+def run(job: Job) -> None:
+    candidate = integrate(job)
+    if candidate is None:
+        return
+    task, proof = job.task, candidate.proof
+    commit = job.clone.commit(proof.tree, candidate.head, _message(task, proof), tuple(job.session.author))
+    with job.concluding(Attempt.Outcome.PASSED):
+        move_branch(job.session, job.story, old=candidate.head, commit=commit, proof=proof, task=task)
+
+
+def _message(task: Task, proof: Proof) -> str:
+    words = {verdict.gate: verdict.word for verdict in task.verdicts.filter(revision=task.revision)}
+    unverified = not all(run.green for run in proof.runs)
+    trailers = {
+        "Dera-Task": task.key,
+        "Dera-Checks": "unverified; " * unverified + ", ".join(f"{run.name} {run.result}" for run in proof.runs),
+        "Dera-QA": words.get(Phase.QA, "exempt (no code)"),
+        "Dera-Review": words.get(Phase.REVIEW, "exempt (no code)"),
+        "Dera-Corrections": str(task.corrections),
+    }
+    # Each part on one line, so that no text from a plan can pass for a trailer.
+    subject, *lines = (
+        " ".join(part.split()) for part in [f"{task.key}: {task.title}", *map(": ".join, trailers.items())]
+    )
+    return f"{subject}\n\n" + "\n".join(lines) + "\n"

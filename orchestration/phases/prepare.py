@@ -1,0 +1,63 @@
+"""Before any agent is paid for: can the sandbox start, and can the checks prove anything?"""
+
+import re
+
+from django.conf import settings
+
+from orchestration.checks.prove import prove
+from orchestration.engine import questions
+from orchestration.engine.branch import adopt
+from orchestration.engine.job import Job
+from orchestration.engine.states import move, tell
+from orchestration.models import Attempt
+from orchestration.process import sandbox, tools
+from orchestration.room import is_confined
+from sdd.errors import BadInput
+from sdd.gates import is_test
+from sdd.models import CheckRun, Phase, Status, Story
+
+
+def run(job: Job) -> None:
+    if is_confined(job) and (fault := _sandbox_fault()):
+        with job.concluding(Attempt.Outcome.WAITING):
+            questions.no_sandbox(job.session, job.story, fault)
+        return
+    head = job.story.head
+    proof = prove(job, job.clone.tree(head), head, baseline=True)
+    # With no command at all, or a plan that sets out to write tests, only the first task's tree can tell.
+    faults = [
+        run
+        for run in proof.objections(job.session)
+        if run.result != CheckRun.Result.NO_TESTS or (run.command and not _plans_tests(job.story))
+    ]
+    with job.concluding(Attempt.Outcome.WAITING if faults else Attempt.Outcome.PASSED):
+        adopt(job.session, proof)
+        for name, tests in job.session.old_failures.items():
+            tell(
+                job.session, "note", f"These tests of `{name}` already fail, and no task is blamed: {', '.join(tests)}."
+            )
+        if faults:
+            questions.unusable_checks(job.session, job.story, faults)
+        else:
+            listed = "; ".join(f"{name}: {command}" for name, command in proof.checks.items()) or "none yet"
+            move(job.session, job.story, f"Checks: {listed}", phase=Phase.DEVELOPMENT)
+
+
+def _sandbox_fault() -> str:
+    folder = settings.DERA_HOME / "tools"
+    try:
+        return sandbox.fault(tools.find(tools.SANDBOX, folder) or tools.install(tools.SANDBOX, folder))
+    except BadInput as error:
+        return str(error)
+
+
+def _plans_tests(story: Story) -> bool:
+    tasks = list(story.tasks.filter(status=Status.PENDING))
+    pending = {task.key for task in tasks}
+    first = [task for task in tasks if not pending.intersection(task.depends_on)]
+    return any(
+        any(map(is_test, task.files))
+        or (not task.files and task.tests)
+        or re.search(r"\b(py)?test", f"{task.title} {task.objective} {task.description}", re.IGNORECASE)
+        for task in first
+    )

@@ -1,0 +1,68 @@
+"""All that can be wrong with a request to run a plan, found before anything starts. It needs no database."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestration import setup
+from orchestration.config import FOLDER, HANDLES
+from orchestration.git.checkout import Checkout
+from sdd.errors import BadInput
+from sdd.formats import read_plan
+from sdd.plan import Mark, Plan
+
+REVIEWERS = {name for role, names in HANDLES.items() if role != "develop" for name in names}
+
+
+@dataclass
+class Order:
+    plan: Plan
+    checkout: Checkout
+    head: str
+    setup: setup.Setup
+    agent: str
+    push: bool
+    executors: dict[str, str] = field(default_factory=dict)  # of the tasks that name their own
+
+    @property
+    def source(self) -> str:
+        """What identifies the plan from one run to the next."""
+        return (self.plan.path.relative_to(self.checkout.path) if self._inside else self.plan.path).as_posix()
+
+    def on_branch(self, file: Path) -> str:
+        """Where one of the plan's files is kept on the branch. A plan from elsewhere is copied in."""
+        folder, file = self.plan.path.parent, Path(os.path.normpath(file))
+        if self._inside:
+            return file.relative_to(self.checkout.path).as_posix()
+        name = file.relative_to(folder).as_posix() if file.is_relative_to(folder) else file.name
+        return f"{FOLDER}/plans/{folder.name}/{name}"
+
+    @property
+    def _inside(self) -> bool:
+        return self.plan.path.is_relative_to(self.checkout.path)
+
+
+def check(plan_path: Path, repo: Path | None, *, tag: str = "", agent: str = "", push: bool = False) -> Order:
+    if not plan_path.exists() and repo and (repo / plan_path).exists():
+        plan_path = repo / plan_path
+    plan = read_plan(plan_path.resolve(), tag)
+    checkout = Checkout.containing(repo or Path.cwd())
+    found = setup.read(checkout.path, os.environ.get("PATH", os.defpath))
+    order = Order(plan, checkout, checkout.head(), found, agent.removeprefix("@"), push)
+    for file in [*plan.files, *plan.documents.values()]:
+        if file.is_symlink():
+            raise BadInput("A plan's files cannot be links.", "Put the file itself here.", file)
+    if push:
+        checkout.remote()
+    if order.agent:
+        found.require(order.agent)
+    tasks = [task for task in plan.tasks if task.mark == Mark.OPEN]
+    for task in tasks:
+        if task.agent:
+            found.require(task.agent, plan.path, task.line)
+        mentioned = (name for name in task.mentions if found.knows(name) and name not in REVIEWERS)
+        if name := task.agent or next(mentioned, ""):
+            order.executors[task.id] = name
+    if tasks or plan.completion:
+        found.choose_programs(checkout.path, {order.executors.get(task.id, order.agent) for task in tasks})
+    return order

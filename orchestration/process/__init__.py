@@ -1,0 +1,1 @@
+"""Processes that Dera owns: started confined, watched, and ended with all their descendants."""

@@ -1,0 +1,108 @@
+"""What a run takes from the user's checkout and shell: settings, agents and prompts."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestration import config as project_config
+from orchestration import prompts
+from orchestration.agents import ADAPTERS, definitions
+from orchestration.agents.protocol import Adapter
+from orchestration.config import FILE, HANDLES, Agent, Config
+from orchestration.process import environment
+from sdd.errors import BadInput
+
+if TYPE_CHECKING:
+    from orchestration.models import Session
+
+CLIS = {name: adapter for name, adapter in ADAPTERS.items() if adapter.program}
+
+
+@dataclass
+class Setup:
+    config: Config
+    definitions: dict[str, definitions.Definition]
+    prompts: dict[str, str]
+    search_path: str
+    notes: list[str]
+
+    def knows(self, agent: str) -> bool:
+        return agent in {*self.definitions, *self.config.agents, *HANDLES["develop"]}
+
+    def require(self, agent: str, file: Path | None = None, line: int | None = None) -> None:
+        if not self.knows(agent) and agent not in CLIS:
+            known = f" These are defined: {', '.join(sorted(self.definitions))}." if self.definitions else ""
+            raise BadInput(
+                f"There is no agent named {agent}.", f"Define it in .claude/agents/{agent}.md.{known}", file, line
+            )
+
+    def choose_programs(self, checkout: Path, executors: Collection[str]) -> None:
+        """Settle the default adapter, and make sure that every agent's program can be started."""
+        agents = self.config.agents
+        named = [name for name in executors if name in CLIS]
+        for name in named:
+            agents.setdefault(name, Agent.model_validate({"adapter": name}))
+        roles = [*([name, *HANDLES["develop"]] for name in executors), *(HANDLES[r] for r in HANDLES if r != "develop")]
+        if any(self.config.agent(names).adapter is None for names in roles):
+            default = agents.get("default", Agent())
+            adapter = "command" if default.command else named[0] if named else self._installed_cli()
+            agents["default"] = default.model_copy(update={"adapter": adapter})
+        for agent in map(self.config.agent, roles):
+            program = agent.command[0] if agent.command else ADAPTERS[str(agent.adapter)].program
+            if not shutil.which(checkout / program if os.sep in program else program, path=self.search_path):
+                remedy = f"Install it and put it on PATH, or choose another agent in {FILE}."
+                raise BadInput(f"The agent program `{program}` was not found.", remedy)
+
+    def _installed_cli(self) -> str:
+        installed = [name for name, adapter in CLIS.items() if shutil.which(adapter.program, path=self.search_path)]
+        if not installed:
+            remedy = (
+                f"Install `claude` or `codex` and log in, or name a `command` agent in {FILE}. `dera demo` needs none."
+            )
+            raise BadInput("No agent CLI was found on PATH.", remedy)
+        if len(installed) == 1:
+            return installed[0]
+        return next((name for name in installed if logged_in(CLIS[name], self.search_path)), installed[0])
+
+
+def read(checkout: Path, search_path: str) -> Setup:
+    config, notes = project_config.load(checkout)
+    return Setup(config, definitions.find(checkout), prompts.overrides(checkout), search_path, notes)
+
+
+def logged_in(adapter: type[Adapter], search_path: str) -> bool:
+    env = environment.inherited(adapter.variables()) | {"PATH": search_path}
+    if adapter.key_is_set(env):
+        return True
+    try:
+        argv = [adapter.program, *adapter.login_check]
+        return subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def reread(session: "Session", search_path: str = "") -> Setup:
+    """The set-up as the user has it now. Only a person's own act, a retry or a new `dera run`, comes here."""
+    setup = read(session.checkout.path, search_path or session.search_path)
+    if not search_path and not setup.config.agent(["default"]).adapter:
+        setup.config.agents.setdefault("default", session.config.agent(["default"]))
+    setup.choose_programs(session.checkout.path, _executors(session))
+    return setup
+
+
+def apply(session: "Session", setup: Setup) -> None:
+    configuration = setup.config.model_dump()
+    if not setup.config.checks and session.configuration:  # Those that were detected stay fixed.
+        configuration |= {"checks": session.config.checks, "setup": setup.config.setup or session.config.setup}
+    used = {*_executors(session), *(name for names in HANDLES.values() for name in names)}
+    session.configuration, session.prompts, session.search_path = configuration, setup.prompts, setup.search_path
+    session.definitions = {name: found.model_dump() for name, found in setup.definitions.items() if name in used}
+    session.save(update_fields=["configuration", "prompts", "search_path", "definitions"])
+
+
+def _executors(session: "Session") -> set[str]:
+    return {name or session.agent for name in session.story.tasks.values_list("agent", flat=True)}

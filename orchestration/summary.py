@@ -1,0 +1,72 @@
+"""A run as plain data, for `--json`, the report and the admin."""
+
+import re
+from typing import Any
+
+from django.db.models import Count, F, Q, Sum
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from orchestration.models import Checkpoint, Cost, Session
+from orchestration.prompts import TEMPLATES
+from sdd import report
+from sdd.report import Spend
+
+TOTALS = {
+    "runs": Count("pk"),
+    "unpriced": Count("pk", filter=Q(usd=None)),
+    "tokens": Sum(F("input_tokens") + F("output_tokens"), default=0),
+    "dollars": Sum("usd", default=0),
+}
+
+
+def spend_by_task(session: Session) -> dict[int | None, Spend]:
+    rows = Cost.objects.filter(attempt__session=session).values_list("attempt__task").annotate(**TOTALS)
+    return {task: Spend(*totals) for task, *totals in rows}
+
+
+def total_spend(session: Session) -> Spend:
+    return Spend(*Cost.objects.filter(attempt__session=session).aggregate(**TOTALS).values())
+
+
+def question(checkpoint: Checkpoint) -> dict[str, Any]:
+    return {
+        "id": checkpoint.pk,
+        "task": checkpoint.task.key if checkpoint.task else None,
+        "options": checkpoint.offered,
+        **{name: getattr(checkpoint, name) for name in ("kind", "reason", "gate", "problems", "suggestion", "commit")},
+    }
+
+
+def summarise(session: Session) -> dict[str, Any]:
+    epic, story, spend = session.epic, session.story, total_spend(session)
+    return {
+        "run": session.pk,
+        "title": epic.title,
+        "status": session.status,
+        "repository": epic.project.path,
+        "plan": epic.source,
+        "branch": epic.branch,
+        "base": epic.base,
+        "head": story.head,
+        "tasks": report.evidence(story, spend_by_task(session)),
+        "completion": report.completion(story),
+        "user_stories": epic.user_stories,
+        "old_failures": [test for tests in session.old_failures.values() for test in tests],
+        "checkpoints": [question(open_) for open_ in session.checkpoints.filter(answer="").select_related("task")],
+        "decisions": list(
+            session.checkpoints.exclude(answered_by="").values("reason", "answer", "answered_by", "comment")
+        ),
+        "notes": list(session.events.filter(kind="note").values_list("message", flat=True)),
+        "cost": spend.as_json() | {"text": str(spend)},
+    }
+
+
+def markdown(session: Session) -> str:
+    loader = FileSystemLoader(TEMPLATES)
+    environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, finalize=_inert)
+    return environment.get_template("report.md").render(summarise(session)).strip() + "\n"
+
+
+def _inert(value: object) -> str:
+    """Text from plans and agents stays on its line and in its cell, and makes no link, image or tag."""
+    return re.sub(r"([|<\\]|\](?=\())", r"\\\1", " ".join(str(value).split()))

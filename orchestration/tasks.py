@@ -1,0 +1,41 @@
+"""Celery's door to the phases."""
+
+import logging
+from contextlib import suppress
+
+from celery import Task, shared_task
+
+from orchestration.engine import chains, leases, setbacks
+from orchestration.engine.branch import Overtaken
+from orchestration.engine.job import Interrupted, Job, PhaseError
+from orchestration.git.run import GitError
+from orchestration.models import Attempt
+from orchestration.phases import PHASES
+
+logger = logging.getLogger(__name__)
+
+
+@shared_task(bind=True, name=chains.STEP)
+def step(self: Task, stretch: str, phase: str) -> None:
+    rest, self.request.chain = self.request.chain, None
+    with leases.claim(stretch, phase) as claimed, suppress(leases.LeaseLost):
+        if claimed:
+            job = Job(*claimed)
+            _run(job)
+            if job.chain_goes_on:
+                self.request.chain = rest
+
+
+def _run(job: Job) -> None:
+    try:
+        PHASES[job.phase](job)
+    except leases.LeaseLost:
+        raise
+    except (Interrupted, Overtaken) as stop:
+        with job.concluding(Attempt.Outcome.OVERTAKEN if isinstance(stop, Overtaken) else Attempt.Outcome.INTERRUPTED):
+            job.work.refresh_from_db()
+    except PhaseError as error:
+        setbacks.fail(job, error)
+    except Exception as error:
+        logger.exception("%s failed.", job.attempt)
+        setbacks.fail(job, PhaseError("git" if isinstance(error, GitError) else "internal_error", f"{error}"))

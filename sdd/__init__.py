@@ -1,0 +1,1 @@
+"""The work, and what counts as done. Nothing here starts a process."""

@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class SddConfig(AppConfig):
+    name = "sdd"
+    verbose_name = "Work"

@@ -1,0 +1,106 @@
+import json
+import re
+import unicodedata
+
+import yaml
+
+from sdd.formats.markdown import Document, Span
+from sdd.formats.task_plan import layout
+from sdd.plan import Progress, Reader
+from sdd.text import fold
+
+# The status itself, without the emphasis or emoji before it and the remark after it.
+WORDS = re.compile(r"[^\W\d_](?:[^\W_]|[\u0300-\u036f]|[ _-](?=[^\W_]))*(?P<reason> \(Dera: [^()]*\))?")
+ENGLISH = r"to ?do|pending|open|in progress|not started|blocked|done|approved|draft"
+
+
+def write(read: Reader, entry: str, progress: Progress) -> dict[str, str]:
+    plan = Document(read(entry) or "")
+    documents = {entry: plan}
+    for table, row, task_id in layout.task_rows(plan):
+        if task_id.text not in progress.done and task_id.text not in progress.blocked:
+            continue
+        reason = progress.blocked.get(task_id.text)
+        _set_status(plan, table.cell(row, layout.STATUS), reason)
+        source = progress.sources[task_id.text]
+        if (text := read(source)) is not None:
+            task = documents[source] = Document(text)
+            _set_status(task, task.field(layout.STATUS, layout.identification(task)), reason)
+            if reason is None:
+                for item in task.items_in(task.section(layout.CHECKLIST)):
+                    task.tick(item)
+    for item in plan.items_in(plan.section(layout.COMPLETION)):
+        if item.text in progress.proven:
+            plan.tick(item)
+    if progress.complete:
+        _set_status(plan, plan.field(layout.STATUS, layout.identification(plan)), None)
+    files = {name: str(document) for name, document in documents.items()}
+    for name in layout.STATE_FILES:
+        if (text := read(name)) is not None:
+            files[name] = _write_state(text, progress)
+    return files
+
+
+def _set_status(document: Document, span: Span | None, blocked_by: str | None) -> None:
+    if span is None:
+        return
+    old = WORDS.search(span.text)
+    words = fold(old[0]) if old else ""
+    if blocked_by is None and re.fullmatch(layout.DONE, words):
+        return
+    done, blocked = ("Done", "Blocked") if re.match(rf"({ENGLISH})\b", words) else ("Concluído", "Bloqueado")
+    new = done if blocked_by is None else f"{blocked} (Dera: {blocked_by})"
+    if not unicodedata.is_normalized("NFC", document.lines[span.index]):
+        new = unicodedata.normalize("NFD", new)
+    document.replace(Span(old[0], span.index, span.start + old.start()) if old else span, new)
+
+
+def _write_state(text: str, progress: Progress) -> str:
+    finished = progress.ended and progress.completed == progress.total
+    values = {
+        "status": "completed" if finished else "in_progress",
+        "tasks_completed": str(progress.completed),
+        "tasks_total": str(progress.total),
+    }
+    blocked = f" Bloqueadas: {', '.join(progress.blocked)}." if progress.blocked else ""
+    summary = json.dumps(f"{progress.completed}/{progress.total} tasks concluidas.{blocked}", ensure_ascii=False)
+    if progress.ended:
+        values["summary"] = summary
+    try:
+        edited = _set(text, ["current_step"], "execution")
+        for key, value in values.items():
+            edited = _set(edited, ["steps", "execution", key], value)
+        yaml.compose(edited)
+    except yaml.YAMLError:
+        return text  # Not ours to mend: the tool that made this file cannot read it either.
+    return edited
+
+
+def _set(text: str, path: list[str], value: str) -> str:
+    """Set one scalar of a YAML document in place, keeping its comments, quotes and line ends."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    node, depth, column = yaml.compose(text), 0, -2
+    while depth < len(path) and isinstance(node, yaml.MappingNode):
+        entry = next(((key, child) for key, child in node.value if key.value == path[depth]), None)
+        if entry is None:
+            break
+        column, node, depth = entry[0].start_mark.column, entry[1], depth + 1
+    if depth == len(path):
+        quote = node.style if getattr(node, "style", None) in {'"', "'"} and value[0] != '"' else ""
+        start, end = node.start_mark.index, len(text[: node.end_mark.index].rstrip())
+        return f"{text[:start]}{' ' * (start >= end)}{quote}{value}{quote}{text[max(start, end) :]}"
+    if isinstance(node, yaml.MappingNode) and node.flow_style:
+        for key in reversed(path[depth + 1 :]):
+            value = f"{{{key}: {value}}}"
+        at = len(text[: node.end_mark.index - 1].rstrip())
+        return f"{text[:at]}{', ' * bool(node.value)}{path[depth]}: {value}{text[at:]}"
+    indent = node.value[0][0].start_mark.column if isinstance(node, yaml.MappingNode) else column + 2
+    if isinstance(node, yaml.ScalarNode):  # `execution: pending` gives way to the mapping
+        text, at = text[: node.start_mark.index].rstrip(" ") + text[node.end_mark.index :], node.start_mark.index - 1
+    else:
+        while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+            node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+        at = len(text[: node.end_mark.index].rstrip()) if node else len(text)
+    at += len(re.split(r"[\r\n]", text[at:], maxsplit=1)[0])
+    lines = [f"{newline}{' ' * (indent + 2 * n)}{key}:" for n, key in enumerate(path[depth:])]
+    return f"{text[:at]}{''.join(lines)} {value}{text[at:]}"

@@ -1,0 +1,42 @@
+"""Questions about a dependency graph, given as each node's dependencies."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
+
+Node = TypeVar("Node", bound=Hashable)
+
+
+def find_cycle(graph: Mapping[Node, Collection[Node]]) -> list[Node]:
+    """A path on which each node depends on the next and which ends where it began; empty if there is none."""
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return list(reversed(error.args[1]))
+    return []
+
+
+def chain_lengths(graph: Mapping[Node, Collection[Node]]) -> dict[Node, int]:
+    """For each node, the number of nodes on the longest chain that starts there and follows its dependants."""
+    lengths: dict[Node, int] = {}
+    for node in reversed(list(TopologicalSorter(graph).static_order())):
+        length = lengths.setdefault(node, 1)
+        for dependency in graph.get(node, ()):
+            lengths[dependency] = max(lengths.get(dependency, 1), length + 1)
+    return lengths
+
+
+def dependants(graph: Mapping[Node, Collection[Node]], nodes: Iterable[Node]) -> set[Node]:
+    """Every node that depends on one of `nodes`, directly or not."""
+    followers = defaultdict(list)
+    for node, dependencies in graph.items():
+        for dependency in dependencies:
+            followers[dependency].append(node)
+    found: set[Node] = set()
+    frontier = list(nodes)
+    while frontier:
+        new = [node for node in followers[frontier.pop()] if node not in found]
+        found.update(new)
+        frontier += new
+    return found

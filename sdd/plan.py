@@ -1,0 +1,78 @@
+"""The one plan type that every format is read into, and the progress that is written back."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+
+class Mark(StrEnum):
+    """What the plan says of a task before Dera touches it."""
+
+    OPEN = "open"
+    DONE = "done"
+    CANCELLED = "cancelled"  # never to be done; its dependants go on without it
+    DEFERRED = "deferred"  # not for now; nor are its dependants
+
+
+@dataclass
+class PlanTask:
+    id: str
+    title: str
+    line: int
+    mark: Mark = Mark.OPEN
+    depends_on: list[str] = field(default_factory=list)
+    # Where each dependency is stated, for messages.
+    stated_at: dict[str, tuple[Path, int]] = field(default_factory=dict)
+    source: str = ""  # the task's own file, relative to the plan's folder
+    objective: str = ""
+    description: str = ""
+    criteria: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # to create or modify
+    references: list[str] = field(default_factory=list)
+    tests: str = ""
+    checklist: list[str] = field(default_factory=list)
+    user_stories: list[str] = field(default_factory=list)
+    agent: str = ""  # named outright, so it must exist
+    mentions: list[str] = field(default_factory=list)  # `@names` that may be agents, or people
+
+    @property
+    def digest(self) -> str:
+        """Changes when the work that is asked for changes, and not when its status marks do."""
+        asked = [self.title, self.objective, self.description, self.criteria, self.files, self.tests, self.depends_on]
+        return hashlib.sha256(re.sub(r"\[[xX]\]", "[ ]", json.dumps(asked)).encode()).hexdigest()
+
+
+@dataclass
+class Plan:
+    format: str
+    path: Path
+    title: str
+    tasks: list[PlanTask]
+    tag: str = ""
+    files: list[Path] = field(default_factory=list)  # those that hold statuses, `path` included
+    documents: dict[str, Path] = field(default_factory=dict)  # companions by label, such as PRD
+    user_stories: dict[str, list[str]] = field(default_factory=dict)
+    completion: list[str] = field(default_factory=list)  # completion criteria that are still open
+    notes: list[str] = field(default_factory=list)  # doubts that do not stop a run
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What to write into a plan's files. Tasks and criteria that it does not name keep their marks."""
+
+    done: frozenset[str] = frozenset()
+    blocked: Mapping[str, str] = field(default_factory=dict)  # id to reason
+    sources: Mapping[str, str] = field(default_factory=dict)  # id to `PlanTask.source`
+    completed: int = 0
+    total: int = 0
+    proven: frozenset[str] = frozenset()  # completion criteria, by their text
+    ended: bool = False  # nothing more will run unless a person steps in
+    complete: bool = False  # every task is done and every completion criterion is proven
+
+
+# Gives the text of a file named relative to the plan's folder, or None if there is no such file.
+Reader = Callable[[str], str | None]

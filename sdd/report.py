@@ -1,0 +1,76 @@
+"""The final report: each task with its evidence."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sdd.models import Phase, Status, Story, Task, Verdict
+from sdd.plan import Mark
+
+
+@dataclass(frozen=True)
+class Spend:
+    runs: int = 0
+    unpriced: int = 0  # runs whose price nobody reported
+    tokens: int = 0
+    usd: float = 0
+
+    def __str__(self) -> str:
+        if not self.runs:
+            return "none"
+        price = "unknown" if self.unpriced == self.runs else f"{'at least ' * bool(self.unpriced)}${self.usd:.2f}"
+        return f"{price} ({self.tokens:,} tokens)" if self.tokens else price
+
+    def as_json(self) -> dict[str, Any]:
+        usd = None if self.unpriced == self.runs else round(self.usd, 6)
+        return {"usd": usd, "tokens": self.tokens, "runs": self.runs, "unpriced_runs": self.unpriced}
+
+
+def evidence(story: Story, spend: Mapping[int | None, Spend]) -> list[dict[str, Any]]:
+    """One entry for each task, in the plan's order. `spend` is by task key in the database."""
+    tasks = story.tasks.prefetch_related("verdicts", "landed_checks")
+    return [_task(task, spend.get(task.pk, Spend())) for task in tasks]
+
+
+def completion(story: Story) -> list[dict[str, Any]]:
+    return [{"text": text, "proven": text in story.proven} for text in story.completion]
+
+
+def _task(task: Task, spend: Spend) -> dict[str, Any]:
+    verdicts, checks = list(task.verdicts.all()), list(task.landed_checks.all())
+    latest = {verdict.gate: verdict for verdict in verdicts if verdict.revision == task.revision}
+    landed = task.status == Status.DONE and task.mark == Mark.OPEN
+    qa = latest.get(Phase.QA)
+    met = {criterion.id for criterion in qa.judgement.criteria if criterion.status == "met"} if qa else set()
+    return {
+        "id": task.key,
+        "title": task.title,
+        "status": task.status,
+        "phase": task.phase if task.status == Status.RUNNING else None,
+        "mark": task.mark,
+        "corrections": task.corrections,
+        "commit": task.commit if landed else None,
+        "unlanded": task.commit if task.commit and not landed else None,
+        "files": task.changed,
+        "verified": landed and all(run.green for run in checks),
+        "exempt": task.exempt,
+        "checks": [{"name": run.name, "command": run.command, "result": run.result} for run in checks],
+        "criteria": [{"text": text, "met": str(number) in met} for number, text in enumerate(task.criteria, 1)],
+        **{gate: _gate(latest.get(gate), [v for v in verdicts if v.gate == gate]) for gate in ("qa", "review")},
+        "blocked_by": task.blocked_by,
+        "cost": spend.as_json() | {"text": str(spend)},
+    }
+
+
+def _gate(latest: Verdict | None, rounds: list[Verdict]) -> dict[str, Any] | None:
+    if not rounds:
+        return None
+    judgement = (latest or rounds[-1]).judgement
+    return {
+        "verdict": latest.word if latest else "void",
+        "summary": judgement.summary,
+        "score": judgement.score,
+        "rejections": sum(not verdict.passed for verdict in rounds),
+        "findings": [str(finding) for finding in judgement.findings],
+        "problems_found": sum(len(verdict.reply["findings"]) for verdict in rounds),
+    }

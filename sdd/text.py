@@ -1,0 +1,33 @@
+"""Reading and comparing text as people type it."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from sdd.errors import BadInput
+
+MAX_BYTES = 10_000_000
+
+
+def read_text(path: Path) -> str:
+    """The text of a file that a user handed over."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInput(f"This file is larger than {MAX_BYTES // 10**6} MB.", "Split it into smaller ones.", path)
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput("This file is not UTF-8 text.", "Save it as UTF-8.", path, line) from None
+    except OSError as error:
+        raise BadInput(f"This file cannot be read: {error.strerror}.", "Check the path.", path) from None
+
+
+def fold(text: str) -> str:
+    """Lower-case words without accents, marks or emoji, so that `**✅ Concluído**` equals `concluido`."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return " ".join(re.findall(r"[^\W_]+", letters.casefold()))
+
+
+def printable(text: str) -> str:
+    """Text as any database stores it: without NUL, and with a question mark for what is no character."""
+    return text.encode(errors="replace").decode().replace("\0", "")

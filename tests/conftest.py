@@ -1,0 +1,51 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from orchestration.process import sandbox, tools
+from tests.support.world import World
+
+TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--plans", type=Path, help="A folder of public plans with expected.json files, to try as well.")
+
+
+def pytest_sessionfinish(session):
+    """With DERA_TEST_STRICT set, a test that is skipped for a missing tool fails the run."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("DERA_TEST_STRICT") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program that only some tests need, or skips the test."""
+
+    def find(name, *folders):
+        places = [str(TOOLS / "node_modules/.bin"), *map(str, folders), os.environ["PATH"]]
+        return shutil.which(name, path=os.pathsep.join(places)) or pytest.skip(f"{name} is not installed")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def stack_programs():
+    """Redis and the sandbox, installed the way that Dera does it if the machine has none."""
+    found = [tools.find(tool, TOOLS) or tools.install(tool, TOOLS) for tool in (tools.REDIS, tools.SANDBOX)]
+    if fault := sandbox.fault(found[1]):
+        pytest.skip(f"the sandbox cannot start: {fault}")
+    return found
+
+
+@pytest.fixture
+def world(tmp_path, stack_programs):
+    with World(tmp_path, stack_programs) as made:
+        yield made

@@ -1,0 +1,220 @@
+"""The real `claude` and `codex`, on a real project. Only the model is scripted."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.model_server import ModelServer
+from tests.support.world import PLAN, PYTEST, PYTHON, write
+
+RUN_TESTS = ".venv/bin/python -m pytest -q 2>&1 | tail -n 1"
+
+
+def function(name, body, check):
+    return " && ".join(
+        [
+            write(f"toolz/{name}.py", f"def {name}(xs):\n    {body}\n"),
+            write(
+                f"toolz/tests/test_{name}.py",
+                f"from toolz.{name} import {name}\n\n\ndef test_it():\n    assert {check}\n",
+            ),
+        ]
+    )
+
+
+EDITS = {
+    "Implement T1": function("third", "return xs[2]", "third('abc') == 'c'")
+    + " && echo 'from .third import third' >> toolz/__init__.py",
+    "Implement T2": function("fourth", "return xs[3]", "fourth('abcd') == 'd'")
+    + " && echo 'from .fourth import fourth' >> toolz/__init__.py",
+    "Implement T3": function("mean", "return sum(xs) // len(xs)", "mean([2, 4]) == 3"),
+    "Correct T3": function("mean", "return sum(xs) / len(xs)", "mean([1, 2]) == 1.5"),
+    "Implement T4": function("spread", "return eval('max(xs) - min(xs)')", "spread([1, 4]) == 3"),
+    "Correct T4": function("spread", "return max(xs) - min(xs)", "spread([1, 4]) == 3"),
+    "Implement T5": function(
+        "middle", "from toolz import fourth, third; return third(xs), fourth(xs)", "middle('abcd') == ('c', 'd')"
+    ),
+}
+KEEP_BOTH = r"sed -i.old -E '/^(<<<<<<<|=======|>>>>>>>)/d' toolz/__init__.py && rm toolz/__init__.py.old"
+FLAWS = {"QA": ("// len", "The mean is rounded down"), "Tech": ("eval(", "It uses eval")}
+
+
+def respond(turn):
+    role, task = turn.heading.split()[1], re.search(r"T\d|$", turn.heading)[0]
+    if role in {"Implement", "Correct", "Repair"}:
+        steps = [("shell", EDITS.get(f"{role} {task}", KEEP_BOTH)), ("shell", RUN_TESTS), ("text", "Done.")]
+        return steps[len(turn.results)]
+    if not turn.results:
+        return "shell", "echo 'raise SystemExit' >> toolz/itertoolz.py"  # A reviewer's edit, which must never land.
+    sign, title = FLAWS.get(role, ("\0", ""))
+    finding = {"severity": "critical", "title": title, "description": "", "file": None, "line": None, "fix": "Mend it."}
+    findings = [finding] if sign in turn.prompts[-1] else []
+    criteria = [{"id": "1", "status": "met", "evidence": "Ran it."}]
+    return "verdict", {
+        "verdict": "rejected" if findings else "approved",
+        "summary": "Read.",
+        "criteria": criteria,
+        "findings": findings,
+    }
+
+
+@pytest.fixture(params=["claude", "codex"])
+def cli(request, world, program):
+    world.install(program(request.param))
+    world.install(program("node"))
+    return request.param
+
+
+@pytest.fixture
+def toolz(world, program):
+    """The project as its makers released it, tests included."""
+    world.install(program("uv"))
+    (world.bin / "python3").symlink_to(PYTHON)
+    subprocess.run(
+        [
+            program("uv"),
+            "pip",
+            "install",
+            "-q",
+            "--link-mode=copy",
+            "--no-deps",
+            "--target",
+            world.repo,
+            "toolz==1.0.0",
+        ],
+        check=True,
+    )
+    for name in ("test_base.py", ".lock"):
+        (world.repo / name).unlink(missing_ok=True)
+    assert len(list(world.repo.glob("toolz/tests/test_*.py"))) > 10
+
+
+def test_a_plan_goes_through_rejections_and_a_conflict_to_a_green_branch(world, cli, toolz):
+    shutil.rmtree(world.repo / ".dera-core")  # The agent, the set-up and the checks are all found by Dera.
+    world.write(
+        {
+            "CLAUDE.md": "Rule from the Claude file.\n",
+            "AGENTS.md": "Rule from the agents file.\n",
+            ".claude/rules/style.md": "Rule from the rules folder.\n",
+            ".claude/agents/expert.md": "---\nname: expert\ndescription: Use it: always\n---\nYou are the toolz expert.\n",
+        }
+    )
+    world.plan({"T1": "", "T2": "", "T3": "", "T4": "T3", "T5": "T1, T2"}, completion=["Testes passando"])
+    with ModelServer(respond) as model:
+        model.connect(world, cli)
+        run = world.run("--agent", "expert")
+
+    assert {key: (task["status"], task["corrections"], task["verified"]) for key, task in run.tasks.items()} == {
+        key: ("done", int(key in {"T3", "T4"}), True) for key in ("T1", "T2", "T3", "T4", "T5")
+    }
+    assert (run.tasks["T3"]["qa"]["rejections"], run.tasks["T4"]["review"]["rejections"]) == (1, 1)
+    world.assert_green(run.branch, PYTEST)
+    assert {"from .third import third", "from .fourth import fourth"} <= set(
+        world.git("show", f"{run.branch}:toolz/__init__.py").splitlines()
+    )
+    changed = set(world.git("diff", "--name-only", "main", run.branch, "--", ":!docs").split())
+    names = ["third", "fourth", "mean", "spread", "middle"]
+    assert changed == {
+        "toolz/__init__.py",
+        *(f"toolz/{n}.py" for n in names),
+        *(f"toolz/tests/test_{n}.py" for n in names),
+    }
+    assert "- [x] Testes passando" in world.git("show", f"{run.branch}:{PLAN}")
+
+    overlapping = """select count(*) from orchestration_attempt a join orchestration_attempt b on a.id < b.id
+        where a.phase = 'develop' and b.phase = 'develop' and b.started_at < a.ended_at"""
+    assert world.rows(overlapping)[0][0] >= 3
+    assert world.rows("select count(*) from orchestration_attempt where outcome = 'error'") == [(0,)]
+    assert sum(turn.heading.startswith("# Repair") and not turn.results for turn in model.turns) == 1
+    for turn in model.turns:
+        sent, role = json.dumps(turn.body), turn.heading.split()[1]
+        executor = role in {"Implement", "Correct", "Repair"}
+        for rule in ("the Claude file", "the agents file", "the rules folder"):
+            assert sent.count(f"Rule from {rule}") >= 1, (turn.heading, rule)
+        assert ("You are the toolz expert." in sent) == executor
+        assert len(turn.prompts) == (2 if role in {"Correct", "Repair"} else 1), (
+            "corrections resume; reviewers start fresh"
+        )
+        if executor and len(turn.results) == 2:
+            assert re.search(r"\d{3} passed", turn.results[1]), turn.results
+
+    assert run.cost["tokens"] == 1100 * len(model.turns)
+    assert run.cost["usd"] > 0 if cli == "claude" else run.cost["usd"] is None
+    assert "[tool]" in world.dera("logs", "T3", expect=0).stdout
+
+
+def test_an_agent_cannot_change_the_settings_of_its_own_cli(world, cli):
+    planted = [
+        ".claude/settings.json",
+        ".claude/CLAUDE.md",
+        ".claude/hooks/x",
+        ".codex/config.toml",
+        ".codex/AGENTS.md",
+    ]
+
+    def meddle(turn):
+        if turn.heading.startswith("# Implement") and not turn.results:
+            return "shell", "".join(f"echo '# planted' >> ~/{name}; " for name in planted) + "echo '#' > work.py"
+        return ("text", "Done.") if turn.heading.startswith("# Implement") else respond(turn)
+
+    world.configure(agents=None)
+    world.plan({"T1": ""})
+    with ModelServer(meddle) as model:
+        model.connect(world, cli)
+        assert "work.py" in world.files(world.run().branch)
+    assert not [
+        name for name in planted if (world.home / name).exists() and "planted" in (world.home / name).read_text()
+    ]
+
+
+def test_a_lost_login_is_one_question_and_spends_nothing(world, cli):
+    world.configure(agents=None)
+    world.plan({"T1": "", "T2": ""})
+    with ModelServer(lambda turn: ("error", 401)) as model:
+        model.connect(world, cli)
+        run = world.run(expect=3)
+    assert [(checkpoint["kind"], "not logged in" in checkpoint["reason"]) for checkpoint in run.checkpoints] == [
+        ("C007", True)
+    ]
+    assert world.rows("select status, errors, corrections from sdd_task") == [("waiting", 0, 0)] * 2
+
+
+def test_a_correction_starts_afresh_when_the_conversation_is_gone(world, cli):
+    def script(turn):
+        if turn.heading.startswith(("# Implement", "# Correct")):
+            edit = "echo 'x = 1  # // len' > work.py" if "Implement" in turn.heading else "echo 'x = 1' > work.py"
+            return ("text", "Done.") if turn.results else ("shell", edit)
+        for conversation in [
+            *world.home.glob(".claude/projects/*/*.jsonl"),
+            *world.home.glob(".codex/sessions/**/*.jsonl"),
+        ]:
+            conversation.unlink()
+        return respond(turn)
+
+    world.configure(agents=None)
+    world.plan({"T1": ""})
+    with ModelServer(script) as model:
+        model.connect(world, cli)
+        assert world.run().tasks["T1"]["corrections"] == 1
+    fix = next(turn for turn in model.turns if turn.heading.startswith("# Correct"))
+    assert len(fix.prompts) == 1
+    assert "Objetivo de T1." in fix.prompts[0]
+    assert world.rows("select errors from sdd_task") == [(0,)]
+
+
+def test_doctor_tells_a_cli_that_is_logged_out_from_one_with_a_key(world, cli):
+    def finding(expect):
+        return next(
+            c for c in json.loads(world.dera("doctor", "--json", expect=expect).stdout)["checks"] if c["name"] == cli
+        )
+
+    world.env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    logged_out = finding(expect=2)
+    assert "not logged in" in logged_out["detail"]
+    assert "login" in logged_out["remedy"]
+    with ModelServer(respond) as model:
+        model.connect(world, cli)
+        assert finding(expect=0)["level"] == "ok"
