@@ -23,7 +23,7 @@ def prepare() -> Path:
     home = root()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for name in ("data", "logs"):  # Private even if the user made the root and left it open.
+        for name in ("data", "logs", "projects"):  # Private even if the user made the root and left it open.
             (home / name).mkdir(mode=0o700, exist_ok=True)
         with FileLock(home / "data/secrets.lock"), open(home / ".env", "a+", opener=_private) as file:
             os.fchmod(file.fileno(), 0o600)
@@ -40,16 +40,19 @@ def prepare() -> Path:
 
 
 def socket_folder(home: Path) -> Path:
-    """A private folder whose path is short and plain enough for a Unix socket in a URL."""
-    folder = home / "data"
+    """A folder whose path is short and plain enough for a Unix socket in a URL."""
+    folder = home / "run"
     if re.fullmatch(r"[\w/.-]{1,85}", str(folder), re.ASCII):
         return folder
-    folder = Path(f"/tmp/dera-{os.getuid()}-{hashlib.sha256(bytes(home)).hexdigest()[:12]}")
+    return Path(f"/tmp/dera-{os.getuid()}-{hashlib.sha256(bytes(home)).hexdigest()[:12]}")
+
+
+def make_private(folder: Path) -> None:
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
-    if found.st_uid != os.getuid() or found.st_mode & 0o077 or not stat.S_ISDIR(found.st_mode):
-        raise BadInput("This folder is not private to you.", "Remove it, or choose a shorter DERA_HOME.", folder)
-    return folder
+    if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode):
+        raise BadInput("This folder is not yours.", "Remove it, or choose a shorter DERA_HOME.", folder)
+    folder.chmod(0o700)
 
 
 def _private(path: str, flags: int) -> int:

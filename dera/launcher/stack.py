@@ -15,6 +15,7 @@ import redis
 from django.conf import settings
 from filelock import FileLock, Timeout
 
+from dera.home import make_private
 from dera.launcher.supervisor import Child
 from orchestration.process import owned, tools
 from sdd.errors import BadInput
@@ -111,6 +112,8 @@ class Stack:
         if program is None:
             print("Installing Valkey from conda-forge, once.", file=sys.stderr)
             program = tools.install(tools.REDIS, self.home / "tools")
+        make_private(settings.SOCKET_FOLDER)
+        self._held.callback(shutil.rmtree, settings.SOCKET_FOLDER, ignore_errors=True)
         private = ["--port", "0", "--unixsocket", str(settings.REDIS_SOCKET), "--unixsocketperm", "600", "--save", ""]
         child = self._add("broker", [os.path.abspath(program), *private])  # noqa: PTH100 (a link's name picks the mode)
         deadline = time.monotonic() + 10

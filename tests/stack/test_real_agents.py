@@ -27,15 +27,15 @@ def function(name, body, check):
 
 EDITS = {
     "Implement T1": function("third", "return xs[2]", "third('abc') == 'c'")
-    + " && echo 'from .third import third' >> toolz/__init__.py",
+    + " && echo 'import toolz.third' >> toolz/__init__.py",
     "Implement T2": function("fourth", "return xs[3]", "fourth('abcd') == 'd'")
-    + " && echo 'from .fourth import fourth' >> toolz/__init__.py",
+    + " && echo 'import toolz.fourth' >> toolz/__init__.py",
     "Implement T3": function("mean", "return sum(xs) // len(xs)", "mean([2, 4]) == 3"),
     "Correct T3": function("mean", "return sum(xs) / len(xs)", "mean([1, 2]) == 1.5"),
     "Implement T4": function("spread", "return eval('max(xs) - min(xs)')", "spread([1, 4]) == 3"),
     "Correct T4": function("spread", "return max(xs) - min(xs)", "spread([1, 4]) == 3"),
     "Implement T5": function(
-        "middle", "from toolz import fourth, third; return third(xs), fourth(xs)", "middle('abcd') == ('c', 'd')"
+        "middle", "import toolz; return toolz.third.third(xs), toolz.fourth.fourth(xs)", "middle('abcd') == ('c', 'd')"
     ),
 }
 KEEP_BOTH = r"sed -i.old -E '/^(<<<<<<<|=======|>>>>>>>)/d' toolz/__init__.py && rm toolz/__init__.py.old"
@@ -112,7 +112,7 @@ def test_a_plan_goes_through_rejections_and_a_conflict_to_a_green_branch(world, 
     }
     assert (run.tasks["T3"]["qa"]["rejections"], run.tasks["T4"]["review"]["rejections"]) == (1, 1)
     world.assert_green(run.branch, PYTEST)
-    assert {"from .third import third", "from .fourth import fourth"} <= set(
+    assert {"import toolz.third", "import toolz.fourth"} <= set(
         world.git("show", f"{run.branch}:toolz/__init__.py").splitlines()
     )
     changed = set(world.git("diff", "--name-only", "main", run.branch, "--", ":!docs").split())
