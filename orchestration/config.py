@@ -41,6 +41,8 @@ class Agent(Section):
 
     @model_validator(mode="after")
     def needs_a_command(self) -> Self:
+        if self.command and self.adapter is None:
+            self.adapter = "command"
         if self.adapter == "command" and not self.command:
             raise ValueError("the command adapter needs a `command`")
         return self

@@ -49,7 +49,7 @@ class Setup:
         roles = [*([name, *HANDLES["develop"]] for name in executors), *(HANDLES[r] for r in HANDLES if r != "develop")]
         if any(self.config.agent(names).adapter is None for names in roles):
             default = agents.get("default", Agent())
-            adapter = "command" if default.command else named[0] if named else self._installed_cli()
+            adapter = named[0] if named else self._installed_cli()
             agents["default"] = default.model_copy(update={"adapter": adapter})
         for agent in map(self.config.agent, roles):
             program = agent.command[0] if agent.command else ADAPTERS[str(agent.adapter)].program

@@ -21,6 +21,7 @@ SYNONYMS = {
     **dict.fromkeys(["medio", "medios", "media"], "medium"),
     **dict.fromkeys(["baixo", "baixos", "baixa"], "low"),
 }
+LISTS = ["criteria", "findings", "failed_tests"]
 
 
 class Unreadable(Exception):
@@ -102,21 +103,32 @@ def parse(reply: str, must_cover: list[str]) -> Judgement:
     """Read Dera's shape, or either of the SDD agents' shapes. In Dera's, an approval must answer `must_cover`."""
     data = _the_object(reply)
     try:
-        if "verdict" not in data:
-            return Judgement.model_validate(_from_sdd_qa(data) if "resumo" in data else _from_sdd_review(data))
-        judgement = Judgement.model_validate(data)
+        judgement = Judgement.model_validate(_in_one_shape(data))
     except ValidationError as error:
         first = error.errors()[0]
         raise Unreadable(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     except (AttributeError, KeyError, TypeError):
         raise Unreadable("the JSON object does not have the shape of a verdict") from None
     missing = [name for name in must_cover if name not in {criterion.id for criterion in judgement.criteria}]
-    objects = any(c.status != "met" for c in judgement.criteria) or any(
-        f.severity == "critical" for f in judgement.findings
-    )
-    if missing and judgement.verdict != "rejected" and not objects:
+    objections = [judgement.verdict, *(c.status for c in judgement.criteria), *(f.severity for f in judgement.findings)]
+    if missing and "verdict" in data and not {"rejected", "partial", "failed", "critical"} & set(objections):
         raise Unreadable(f"it approves without judging these criteria: {', '.join(missing)}")
     return judgement
+
+
+def _in_one_shape(data: dict[str, Any]) -> dict[str, Any]:
+    """Every shape's keys are read, so that a reply which mixes them hides no objection."""
+    parts = [data, _from_sdd_review(data), _from_sdd_qa(data)]
+    words = [_word(part["verdict"]) for part in parts if part.get("verdict") is not None]
+    lists = {key: [item for part in parts for item in part.get(key) or []] for key in LISTS}
+    firsts = {
+        key: next((part[key] for part in parts if part.get(key) is not None), None) for key in ("summary", "score")
+    }
+    return {
+        "verdict": "rejected" if {"rejected", "partial", "failed"} & set(words) else next(iter(words), None),
+        **lists,
+        **firsts,
+    }
 
 
 def _the_object(reply: str) -> dict[str, Any]:
@@ -144,7 +156,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _from_sdd_qa(data: dict[str, Any]) -> dict[str, Any]:
-    summary = data["resumo"]
+    summary = data.get("resumo") or {}
     findings = [
         {
             "severity": severity,
@@ -170,9 +182,9 @@ def _from_sdd_qa(data: dict[str, Any]) -> dict[str, Any]:
     ]
     failures = (data.get("testes_executados") or {}).get("detalhes_falhas") or []
     return {
-        "verdict": summary["veredito"],
+        "verdict": summary.get("veredito"),
         "summary": summary.get("descricao") or summary.get("resumo"),
-        "score": summary.get("nota_qualidade", summary.get("nota", data.get("score"))),
+        "score": summary.get("nota_qualidade", summary.get("nota")),
         "criteria": criteria,
         "findings": findings,
         "failed_tests": [_sentence(failure) for failure in failures],
@@ -192,8 +204,7 @@ def _from_sdd_review(data: dict[str, Any]) -> dict[str, Any]:
         }
         for problem in data.get("problems") or []
     ]
-    status = _word(data["status"])
-    return {**data, "verdict": "rejected" if status == "partial" else status, "findings": findings}
+    return {"verdict": data.get("status"), "findings": findings}
 
 
 def _sentence(value: Any) -> str:

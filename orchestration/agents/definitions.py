@@ -40,7 +40,7 @@ def find(checkout: Path) -> dict[str, Definition]:
 
 def _front_matter(text: str) -> dict[str, str]:
     """Key by key, because descriptions with colons and examples often make the whole of it invalid YAML."""
-    fields = {}
+    fields: dict[str, str] = {}
     for entry in re.findall(r"^(?:name|model|tools):.*(?:\n[ \t-].*)*", text, re.MULTILINE):
         with suppress(yaml.YAMLError, AttributeError):
             fields |= {key: str(value) for key, value in yaml.safe_load(entry).items() if value}

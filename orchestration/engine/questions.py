@@ -8,7 +8,8 @@ from orchestration.engine.states import move, tell
 from orchestration.models import Checkpoint, Session
 from sdd.models import CheckRun, Phase, Status, Story, Task
 
-Kind, Option = Checkpoint.Kind, Checkpoint.Option
+Kind = Checkpoint.Kind
+Option = Checkpoint.Option
 
 SKIPS = {
     Option.SKIP: "Leave out this task and those that depend on it.",

@@ -1,5 +1,7 @@
 """Develop, fix and repair: the executor edits a worktree, and Dera commits what it leaves."""
 
+from typing import Any
+
 from orchestration.agent_run import AgentRun, workplace
 from orchestration.agents.protocol import Failure
 from orchestration.config import FOLDER
@@ -19,7 +21,7 @@ def run(job: Job) -> None:
         saved = clone.git.resolve(f"refs/dera/{task.work_ref}")
         base, start, conflicts = (clone.git.resolve(f"{saved}^"), saved, "") if saved else _starting_point(job)
         agent = AgentRun(job, worktree, start, base=base)
-        context = {
+        context: dict[str, Any] = {
             "feedback": Feedback(**task.feedback) if task.feedback else None,
             "interrupted": bool(saved and clone.changes(task.commit or base, saved)),
             "conflicts": conflicts,

@@ -1,5 +1,7 @@
 """Getting a verdict from a reviewer, who starts fresh and whose edits go nowhere."""
 
+from typing import Any
+
 from orchestration.agent_run import AgentRun, workplace
 from orchestration.agents.protocol import Failure
 from orchestration.engine.feedback import Feedback
@@ -10,7 +12,7 @@ from sdd.models import CheckRun, Phase, Verdict
 DIFF_CHARACTERS = 60_000
 
 
-def judge(job: Job, base: str, commit: str, runs: list[CheckRun], **context: object) -> tuple[Verdict, Feedback]:
+def judge(job: Job, base: str, commit: str, runs: list[CheckRun], **context: Any) -> tuple[Verdict, Feedback]:
     """The verdict, not yet saved, and what in it would need mending."""
     diff, work, task = job.clone.diff(base, commit), job.work, job.attempt.task
     last = job.story.attempts.filter(task=task, phase=job.phase).exclude(pk=job.attempt.pk).last()

@@ -5,7 +5,7 @@ from pathlib import Path
 from sdd.errors import BadInput
 from sdd.formats import task_plan, taskmaster
 from sdd.graph import find_cycle
-from sdd.plan import Plan, Progress, Reader
+from sdd.plan import Plan, PlanTask, Progress, Reader
 
 MAX_TASKS = 5_000
 ENTRIES = ["task_plan.md", "tasks.json", "tasks/tasks.json", ".taskmaster/tasks/tasks.json"]
@@ -46,7 +46,7 @@ def _validate(plan: Plan) -> None:
         raise BadInput("This plan has no tasks.", "Add at least one.", plan.path)
     if len(plan.tasks) > MAX_TASKS:
         raise BadInput(f"This plan has more than {MAX_TASKS:,} tasks.", "Split it into smaller plans.", plan.path)
-    tasks = {}
+    tasks: dict[str, PlanTask] = {}
     for task in plan.tasks:
         if task.id in tasks:
             problem = f"The id {task.id} is repeated; it is first used on line {tasks[task.id].line}."

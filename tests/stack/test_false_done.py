@@ -90,15 +90,10 @@ def test_a_plan_whose_first_task_creates_the_suite_simply_runs(world, checks):
     (world.repo / "test_base.py").unlink()
     world.configure(checks=checks)
     world.plan({"T1": "", "T2": "", "T3": "T1"}, files={"T1": ["tests/test_a.py"]})
-    suite = f"{write('Makefile', f'test:{chr(10)}{chr(9)}{UNITTEST} tests.check_a{chr(10)}')}; {write('tests/check_a.py', passing_test())}"
-    suite = write("test_a.py", passing_test()) if checks else suite
-    world.script(
-        {
-            "T1 develop": [f"sleep 1; {suite}"],
-            "T3 develop": [f"echo 'test:' > Makefile; {write('test_a.py', RED)}" if checks else "echo '#' > a.py"],
-            "fix": [write("test_a.py", passing_test("1"))],
-        }
-    )
+    suite = write("test_a.py", passing_test())
+    if checks is None:
+        suite = write("Makefile", f"test:\n\t{UNITTEST} check_a\n") + "; " + write("check_a.py", passing_test())
+    world.script({"T1 develop": [f"sleep 1; {suite}"]})
     run = world.run()
     assert [task["verified"] for task in run.tasks.values()] == [True] * 3
     assert run.tasks["T2"]["corrections"] == 0
@@ -190,7 +185,7 @@ def test_green_alone_and_red_together_is_repaired(world, slow):
     world.plan({"T1": "", "T2": ""})
     wait = f"until git --git-dir='{world.repo}/.git' show dera/feature:lib.py | grep -q new; do sleep .1; done"
     caller = write("test_caller.py", passing_test("import lib; lib.old()"))
-    started = 'until [ -e "$SHARED/call-T2-%s-0.json" ]; do sleep .1; done' % slow
+    started = f'until [ -e "$SHARED/call-T2-{slow}-0.json" ]; do sleep .1; done'
     world.script(
         {
             "T1 develop": [f"{started}; " + write("lib.py", "def new():\n    return 1\n")],

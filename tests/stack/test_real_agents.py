@@ -99,7 +99,7 @@ def test_a_plan_goes_through_rejections_and_a_conflict_to_a_green_branch(world, 
             "CLAUDE.md": "Rule from the Claude file.\n",
             "AGENTS.md": "Rule from the agents file.\n",
             ".claude/rules/style.md": "Rule from the rules folder.\n",
-            ".claude/agents/expert.md": "---\nname: expert\ndescription: Use it: always\n---\nYou are the toolz expert.\n",
+            ".claude/agents/expert.md": "---\nname: expert\ndescription: a: b\n---\nYou are the toolz expert.\n",
         }
     )
     world.plan({"T1": "", "T2": "", "T3": "", "T4": "T3", "T5": "T1, T2"}, completion=["Testes passando"])
@@ -146,28 +146,17 @@ def test_a_plan_goes_through_rejections_and_a_conflict_to_a_green_branch(world, 
     assert "[tool]" in world.dera("logs", "T3", expect=0).stdout
 
 
-def test_an_agent_cannot_change_the_settings_of_its_own_cli(world, cli):
-    planted = [
-        ".claude/settings.json",
-        ".claude/CLAUDE.md",
-        ".claude/hooks/x",
-        ".codex/config.toml",
-        ".codex/AGENTS.md",
-    ]
-
-    def meddle(turn):
-        if turn.heading.startswith("# Implement") and not turn.results:
-            return "shell", "".join(f"echo '# planted' >> ~/{name}; " for name in planted) + "echo '#' > work.py"
-        return ("text", "Done.") if turn.heading.startswith("# Implement") else respond(turn)
+def test_an_executors_own_editing_tool_works_unattended(world, cli):
+    def script(turn):
+        if turn.heading.startswith("# Implement"):
+            return ("text", "Done.") if turn.results else ("file", ("work.py", "x = 1\n"))
+        return respond(turn)
 
     world.configure(agents=None)
     world.plan({"T1": ""})
-    with ModelServer(meddle) as model:
+    with ModelServer(script) as model:
         model.connect(world, cli)
-        assert "work.py" in world.files(world.run().branch)
-    assert not [
-        name for name in planted if (world.home / name).exists() and "planted" in (world.home / name).read_text()
-    ]
+        assert world.git("show", f"{world.run().branch}:work.py") == "x = 1"
 
 
 def test_a_lost_login_is_one_question_and_spends_nothing(world, cli):

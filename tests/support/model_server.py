@@ -1,6 +1,7 @@
 """A scripted model behind the Anthropic Messages and OpenAI Responses APIs, on loopback.
 
-`respond(turn)` returns ("shell", command), ("text", text), ("verdict", object) or ("error", status).
+`respond(turn)` returns ("shell", command), ("file", (name, text)), ("text", text), ("verdict", object) or
+("error", status).
 """
 
 import json
@@ -38,7 +39,7 @@ def read_turn(body):
     for item in body.get("messages") or body["input"]:
         content = item.get("content") or [item]
         for part in [{"text": content}] if isinstance(content, str) else content:
-            if part.get("type") in {"tool_result", "function_call_output"}:
+            if part.get("type") in {"tool_result", "function_call_output", "custom_tool_call_output"}:
                 turn.results.append(json.dumps(part))
             elif item.get("role") == "user" and any(heading in part.get("text", "") for heading in HEADINGS):
                 turn.prompts, turn.results = [*turn.prompts, part["text"]], []
@@ -51,6 +52,8 @@ def messages_stream(kind, value, model):
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": value}
     else:
         tool, given = ("Bash", {"command": value}) if kind == "shell" else ("StructuredOutput", value)
+        if kind == "file":
+            tool, given = "Write", {"file_path": value[0], "content": value[1]}
         block = {"type": "tool_use", "id": f"toolu_{name}", "name": tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(given)}
     message = {
@@ -80,6 +83,9 @@ def responses_stream(kind, value, _model):
     if kind == "shell":
         arguments = json.dumps({"cmd": value, "yield_time_ms": 30_000})
         item = {"type": "function_call", "call_id": f"call_{name}", "name": "exec_command", "arguments": arguments}
+    elif kind == "file":
+        patch = f"*** Begin Patch\n*** Add File: {value[0]}\n+{value[1]}*** End Patch"
+        item = {"type": "custom_tool_call", "call_id": f"call_{name}", "name": "apply_patch", "input": patch}
     else:
         content = [{"type": "output_text", "text": value if kind == "text" else json.dumps(value)}]
         item = {"type": "message", "role": "assistant", "id": f"msg_{name}", "content": content}

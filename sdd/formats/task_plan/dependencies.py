@@ -5,7 +5,7 @@ import re
 from sdd.formats.markdown import plain
 from sdd.text import fold
 
-NONE = r"(nenhuma?|none|n a|sem|no|nao)\b"
+NONE = r"(nenhuma?|none|n a|sem depend\w*|no depend\w*|nao (ha|tem|possui|se aplica)|independente?)\b|(no|nao|na)$"
 THROUGH = r"\s*(?:[-–—]|\.\.+|…)\s*|\s+(?:a|ao|at[eé]|to|through)\s+"
 
 
@@ -33,6 +33,8 @@ class Ids:
     def dependencies(self, text: str, own: str) -> list[str] | None:
         """None when the text says something but names no task."""
         stated = re.sub(r"\([^()]*\)|\s#.*|<!--.*?-->", " ", plain(text))
+        if not fold(stated) and plain(text).startswith("("):
+            stated = ", ".join(self.find(text))
         words = fold(stated)
         if not words or re.match(NONE, words):
             return []

@@ -85,8 +85,9 @@ def _set(text: str, path: list[str], value: str) -> str:
         if entry is None:
             break
         column, node, depth = entry[0].start_mark.column, entry[1], depth + 1
-    if depth == len(path):
-        quote = node.style if getattr(node, "style", None) in {'"', "'"} and value[0] != '"' else ""
+    if node and depth == len(path):
+        style = getattr(node, "style", None)
+        quote = style if style in {'"', "'"} and value[0] != '"' else ""
         start, end = node.start_mark.index, len(text[: node.end_mark.index].rstrip())
         return f"{text[:start]}{' ' * (start >= end)}{quote}{value}{quote}{text[max(start, end) :]}"
     if isinstance(node, yaml.MappingNode) and node.flow_style:

@@ -1,0 +1,46 @@
+"""The same engine on a Postgres and a Redis that the user runs."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.world import PLAN, until
+
+
+@pytest.fixture
+def postgres(program):
+    initdb = Path(program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)))
+    user = {"user": "nobody"} if os.geteuid() == 0 else {}  # Postgres refuses to run as root.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        if user:
+            shutil.chown(folder, **user)
+        options = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **user}
+        subprocess.run(
+            [initdb, "-D", "data", "-U", "dera", "-A", "trust", "-E", "UTF8", "--no-sync"], check=True, **options
+        )
+        with subprocess.Popen(
+            [initdb.with_name("postgres"), "-D", "data", "-k", folder, "-h", "", "-F"], **options
+        ) as server:
+            until(lambda: subprocess.call([initdb.with_name("pg_isready"), "-h", folder], **options) == 0)
+            yield f"postgres://dera@/{folder}/postgres"
+            server.terminate()
+
+
+def test_two_runs_at_once_on_the_users_postgres_and_redis(world, stack_programs, postgres):
+    socket = Path(postgres.partition("@/")[2]).with_name("redis.sock")
+    argv = [stack_programs[0], "--port", "0", "--unixsocket", socket, "--save", ""]
+    world.started.append(subprocess.Popen(argv, cwd=world.folder, stdout=subprocess.DEVNULL))
+    until(socket.exists)
+    world.env |= {"DATABASE_URL": postgres, "REDIS_URL": f"unix://{socket}"}
+    world.plan({f"T{n}": "" for n in range(1, 7)} | {"T7": "T1-T6"})
+    world.script({"T3 qa": [{"verdict": "rejected", "summary": "a\0b"}, {}]})
+    demo = world.background("demo", "--json")
+    run = world.run(plan=PLAN)
+    assert demo.wait(120) == 0, demo.output()
+    assert (run.status, run.tasks["T3"]["corrections"]) == ("done", 1)
+    assert len(world.git("rev-list", f"main..{run.branch}").split()) == 7
+    assert not (world.root / "data/dera.sqlite3").exists()
