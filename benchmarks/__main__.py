@@ -86,7 +86,8 @@ def idle(_: argparse.Namespace) -> None:
         cpu = (sum(sum(process.cpu_times()[:2]) for process in processes) - before) / 20
         memory = [process.memory_full_info() for process in processes]
         rss, pss = (sum(getattr(each, kind, 0) for each in memory) / 1e6 for kind in ("rss", "pss"))
-        print(f"idle: {rss:.0f} MB RSS, {pss:.0f} MB PSS, {cpu:.1%} of a core")
+        parts = " + ".join(f"{each.rss / 1e6:.0f}" for each in memory if each.rss > 3e6)
+        print(f"idle: {rss:.0f} MB RSS ({parts}), {pss:.0f} MB PSS, {cpu:.1%} of a core")
 
 
 def commands(_: argparse.Namespace) -> None:

@@ -6,11 +6,11 @@ from datetime import timedelta
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
-from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.models import SignInLink
 
+PATH = "sign-in"
 LIFETIME = timedelta(days=1)
 
 
@@ -18,7 +18,7 @@ def new_link(base_url: str) -> str:
     token, now = secrets.token_urlsafe(24), timezone.now()
     SignInLink.objects.filter(expires_at__lt=now).delete()
     SignInLink.objects.create(digest=_digest(token), expires_at=now + LIFETIME)
-    return base_url + reverse("sign-in", args=[token])
+    return f"{base_url}/{PATH}/{token}"
 
 
 def redeem(token: str) -> User | None:

@@ -1,9 +1,9 @@
 from django.urls import path
 
-from dashboard import views
+from dashboard import signin, views
 
 urlpatterns = [
     path("", views.home, name="home"),
     path("healthz", views.healthz),
-    path("sign-in/<token>", views.sign_in, name="sign-in"),
+    path(f"{signin.PATH}/<token>", views.sign_in),
 ]

@@ -19,7 +19,7 @@ TIME_ZONE = env.str("DERA_TIME_ZONE", default="UTC")
 
 INSTALLED_APPS = [
     "unfold",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py discovers the pages, so that only the web server loads them
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -29,7 +29,6 @@ INSTALLED_APPS = [
     "kb",
     "orchestration",
     "dashboard",
-    "dera",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -84,6 +83,7 @@ CHANNEL_LAYERS = {
     "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
 }
 
+DERA_CELERY_APP = "dera.celery.app"
 CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)
 # A message is acknowledged when it is taken. Leases and the reconciler recover work; redelivery would run it twice.
 CELERY_TASK_ACKS_LATE = False

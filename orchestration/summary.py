@@ -69,4 +69,4 @@ def markdown(session: Session) -> str:
 
 def _inert(value: object) -> str:
     """Text from plans and agents stays on its line and in its cell, and makes no link, image or tag."""
-    return re.sub(r"([|<\\]|\](?=\())", r"\\\1", " ".join(str(value).split()))
+    return re.sub(r"([|<\\*]|\](?=\()|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", re.sub(r"\s+", " ", str(value)))

@@ -119,7 +119,7 @@ class Task(Work):
 
     revision = models.PositiveIntegerField(default=0, help_text="Rises with each executor run, which voids verdicts.")
     base = models.CharField(max_length=64, blank=True)
-    commit = models.CharField(max_length=64, blank=True, help_text="Its change, on top of `base`.")
+    commit = models.CharField(max_length=64, blank=True, help_text="Its change. Once it has landed, this is on the branch.")
     changed = models.JSONField(default=list, blank=True)
     conflicts = models.JSONField(default=list, blank=True)
     conversation = models.CharField(max_length=100, blank=True)

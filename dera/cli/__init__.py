@@ -38,7 +38,6 @@ def start(
     """Start the server. `dera` alone does this too."""
     if path and not os.environ.get("DERA_HOME"):
         os.environ["DERA_HOME"] = str(path.resolve())
-    _open_database()
     from dera.cli import serve
 
     serve.start(host, port, browser=not no_browser)
@@ -130,7 +129,6 @@ def answer(
 @app.command()
 def link() -> None:
     """Print a new one-time link that signs you in to the running server."""
-    _open_database()
     from dera.cli import serve
 
     serve.link()
@@ -149,7 +147,7 @@ def manage(context: typer.Context) -> None:
     """Run a Django management command."""
     from django.core.management import execute_from_command_line
 
-    from dera.launcher.database import configure
+    from dera.launcher import configure
 
     configure()
     execute_from_command_line(["dera manage", *context.args])

@@ -11,7 +11,7 @@ from django.conf import settings
 
 from dera import home
 from dera.cli.terminal import put, put_json
-from dera.launcher.database import configure
+from dera.launcher import configure
 from dera.launcher.stack import redis_fault
 from orchestration import setup
 from orchestration.git.checkout import git_version

@@ -1,5 +1,3 @@
-import os
-
 import django
 from django.conf import settings
 from django.core.management import call_command
@@ -7,14 +5,8 @@ from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from dera.launcher import configure
 from sdd.errors import BadInput
-
-
-def configure() -> None:
-    """Whatever Django or Celery project the user's shell is set up for, this is Dera."""
-    for name in [name for name in os.environ if name.startswith("CELERY_")]:
-        del os.environ[name]
-    os.environ["DJANGO_SETTINGS_MODULE"] = "dera.settings"
 
 
 def open_database() -> None:

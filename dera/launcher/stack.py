@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-import redis
 from django.conf import settings
 from filelock import FileLock, Timeout
 
@@ -20,7 +19,6 @@ from dera.launcher.supervisor import Child
 from orchestration.process import owned, tools
 from sdd.errors import BadInput
 
-THREADS = 128  # They wait on processes, and are made as needed.
 GRACE = 8
 
 
@@ -34,6 +32,8 @@ def running_url() -> str:
 
 
 def redis_fault() -> str:
+    import redis  # The launcher stays small unless REDIS_URL is set.
+
     try:
         with redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=5, socket_timeout=5, retry=None) as client:
             client.ping()
@@ -66,10 +66,7 @@ class Stack:
         shutil.rmtree(self.home / "tmp", ignore_errors=True)
         self._start_redis()
         python = [sys.executable, "-P", "-m"]
-        quiet = ["--without-mingle", "--without-gossip", "--without-heartbeat", "--loglevel=WARNING"]
-        self._add(
-            "worker", [*python, "celery", "-A", "dera.celery", "worker", "-P", "threads", "-c", str(THREADS), *quiet]
-        )
+        self._add("worker", [*python, "dera.worker"])
         # No access log: a sign-in link's path is a secret.
         web = ["daphne", "--fd", str(listener.fileno()), "--verbosity=0", "dera.asgi:application"]
         self._add("web server", [*python, *web], listener.fileno())
@@ -117,9 +114,10 @@ class Stack:
         private = ["--port", "0", "--unixsocket", str(settings.REDIS_SOCKET), "--unixsocketperm", "600", "--save", ""]
         child = self._add("broker", [os.path.abspath(program), *private])  # noqa: PTH100 (a link's name picks the mode)
         deadline = time.monotonic() + 10
-        while redis_fault() and time.monotonic() < deadline:
-            child.revive()
-            time.sleep(0.01)
+        with socket.socket(socket.AF_UNIX) as probe:
+            while probe.connect_ex(str(settings.REDIS_SOCKET)) and time.monotonic() < deadline:
+                child.revive()
+                time.sleep(0.01)
 
     def _add(self, name: str, argv: list[str], *fds: int) -> Child:
         hosts = ",".join([*settings.ALLOWED_HOSTS, self.host])

@@ -4,10 +4,9 @@ import logging
 import uuid
 from functools import partial
 
-from celery import chain, signature
+from django.conf import settings
 from django.db import transaction
-from kombu.exceptions import OperationalError
-from redis.exceptions import RedisError
+from django.utils.module_loading import import_string
 
 from orchestration.models import Attempt, Session
 from sdd.models import Phase, Story, Task
@@ -31,10 +30,16 @@ def start(session: Session, story: Story, task: Task | None, phase: str) -> None
 
 
 def publish(attempt: Attempt) -> None:
+    # Loaded on first use: most commands, and a web server at rest, send nothing.
+    from celery import chain
+    from kombu.exceptions import OperationalError
+    from redis.exceptions import RedisError
+
+    app = import_string(settings.DERA_CELERY_APP)
     phases = [attempt.phase]
     while phases[-1] in FOLLOWS:
         phases.append(FOLLOWS[phases[-1]])
-    steps = [signature(STEP, args=(str(attempt.stretch), str(phase)), immutable=True) for phase in phases]
+    steps = [app.signature(STEP, args=(str(attempt.stretch), str(phase)), immutable=True) for phase in phases]
     try:
         chain(*steps).apply_async(retry=False)
     except (OperationalError, RedisError) as error:

@@ -33,7 +33,7 @@ def assert_finished_once(world):
 def test_a_killed_worker_takes_its_agents_with_it_and_is_replaced(world, confined):
     with subprocess.Popen(["sleep", "987"]) as bystander:
         running = hang(world, sandbox={"enabled": confined, "writable": [str(world.shared)]})
-        worker = child(running, "celery")
+        worker = child(running, "dera.worker")
         agents = worker.children(recursive=True)
         worker.kill()
         assert running.wait(60) == 0
@@ -85,7 +85,7 @@ def test_each_limit_has_its_own_name_and_ends_the_whole_tree(world):
     )
     running = world.background("run", PLAN)
     until((world.shared / "hanging").exists)
-    agents = child(running, "celery").children(recursive=True)
+    agents = child(running, "dera.worker").children(recursive=True)
     assert running.wait(90) == 3
     assert alive(agents) == []
     failures = world.rows("select task_id, failure from orchestration_attempt where phase = 'develop' order by 1")

@@ -10,6 +10,7 @@ from sdd.models import Phase, Status, Task
 from tests.support.factories import AttemptFactory, CheckRunFactory, TaskFactory, VerdictFactory
 
 MARKUP = "<img src=x onerror=alert(1)> ![a](//elsewhere.example/b)"
+admin.autodiscover()
 OURS = [model for model in admin.site._registry if model._meta.app_label in {"sdd", "orchestration"}]
 
 

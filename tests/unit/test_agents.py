@@ -12,7 +12,8 @@ from orchestration.process import sandbox
 STREAMS = Path(__file__).parent.parent / "fixtures/agent-streams"
 INDEX = json.loads((STREAMS / "index.json").read_text())
 OUTCOMES = {
-    None: "mcp permission-denied resume schema-never-called schema-not-satisfied structured-output success-edits retry-then-success",
+    None: "mcp permission-denied resume schema-never-called schema-not-satisfied "
+    "structured-output success-edits retry-then-success",
     "not_logged_in": "401 not-logged-in missing-key",
     "rate_limit": "429",
     "provider_error": "500 529 503-overloaded",
@@ -89,7 +90,8 @@ def test_a_clis_login_and_conversations_are_writable_and_its_settings_are_not(
 def test_definitions_as_people_write_them(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     (tmp_path / ".claude/agents").mkdir(parents=True)
-    text = "\ufeff---\nname: go-expert\ndescription: Use when: <example>x</example>\nmodel: opus\ntools:\n  - Read\n  - Bash(go:*)\n---\nWrite Go.\n"
+    text = "\ufeff---\nname: go-expert\ndescription: Use when: <example>x</example>\n"
+    text += "model: opus\ntools:\n  - Read\n  - Bash(go:*)\n---\nWrite Go.\n"
     (tmp_path / ".claude/agents/go.md").write_text(text, newline="\r\n")
     found = definitions.find(tmp_path)
     assert (
