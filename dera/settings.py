@@ -1,13 +1,15 @@
 import hashlib
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import environ
+import tzlocal
 
 from dera import home
 
 DERA_HOME = home.prepare()
 env = environ.Env()
-env.read_env(DERA_HOME / ".env")
+env.read_env(DERA_HOME / ".env", overwrite=True)  # The shell's DATABASE_URL is often another project's.
 
 SECRET_KEY = env.str("DERA_SECRET_KEY")
 DEBUG = False
@@ -15,11 +17,14 @@ ALLOWED_HOSTS = ["127.0.0.1", "localhost", *env.list("DERA_ALLOWED_HOSTS", defau
 ROOT_URLCONF = "dera.urls"
 ASGI_APPLICATION = "dera.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-TIME_ZONE = env.str("DERA_TIME_ZONE", default="UTC")
+try:
+    TIME_ZONE = ZoneInfo(tzlocal.get_localzone_name() or "UTC").key
+except (KeyError, ValueError):  # The machine's zone has no name, or two.
+    TIME_ZONE = "UTC"
 
 INSTALLED_APPS = [
     "unfold",
-    "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py discovers the pages, so that only the web server loads them
+    "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py finds the pages, so only the web server loads them
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -73,7 +78,7 @@ if env.str("DATABASE_URL", default=""):
     DATABASES["default"] = env.db_url("DATABASE_URL")
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A deferred transaction that reads and then writes fails at once under contention; an immediate one waits.
-    PRAGMAS = "PRAGMA journal_mode=WAL;PRAGMA synchronous=NORMAL"
+    PRAGMAS = "PRAGMA synchronous=NORMAL"  # The launcher turns WAL on, once it knows that the file is Dera's.
     DATABASES["default"]["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": PRAGMAS}  # type: ignore[assignment]
     DERA_PRIVATE_PATHS += [Path(DATABASES["default"]["NAME"] + suffix) for suffix in ("", "-wal", "-shm")]
 

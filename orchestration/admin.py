@@ -123,7 +123,7 @@ class SessionAdmin(Record):
     list_display = ["__str__", "state", "branch", "started_at"]
     list_filter = ["status"]
     list_select_related = ["epic"]
-    actions = ["pause", "resume"]
+    actions = ["pause", "resume", "abort"]
     fields = ["epic", "status", "branch", "started_at", "ended_at", "report"]
 
     def has_control_permission(self, request: HttpRequest) -> bool:
@@ -138,6 +138,11 @@ class SessionAdmin(Record):
     def resume(self, request: HttpRequest, sessions: QuerySet[Session]) -> None:
         for session in sessions:
             control.resume(session.pk)
+
+    @admin.action(description="Abort the selected runs", permissions=["control"])
+    def abort(self, request: HttpRequest, sessions: QuerySet[Session]) -> None:
+        for session in sessions:
+            control.abort(session.pk, f"Aborted by {request.user.get_username()}.")
 
     def branch(self, session: Session) -> str:
         return session.epic.branch

@@ -1,8 +1,11 @@
 """Running one agent for a job: who it is, what it is told, and the record of what it said and cost."""
 
+import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
+from pathlib import Path
 from typing import Any
 
 from django.db.models import Sum
@@ -11,7 +14,8 @@ from orchestration import prompts
 from orchestration.agents import ADAPTERS
 from orchestration.agents.definitions import Definition
 from orchestration.agents.protocol import Reply, Request, Usage
-from orchestration.checks.prove import commands, set_up
+from orchestration.checks.install import set_up
+from orchestration.checks.prove import commands
 from orchestration.config import HANDLES
 from orchestration.engine.job import Job, PhaseError
 from orchestration.git.worktrees import Worktree, borrow
@@ -23,6 +27,7 @@ from sdd.models import FINAL, Phase, Task
 from sdd.text import printable
 from sdd.verdicts import SCHEMA
 
+INTERPRETER = re.compile(r"python[\d.]*|(ba|z|da)?sh|node|deno|bun|ruby|perl|php|uv")
 INSTRUCTIONS = ["CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"]
 
 
@@ -61,6 +66,8 @@ class AgentRun:
         self.setup, self.checks = commands(job, commit)
         # A failed set-up stops no agent: the executor may be about to mend it, and the checks have the last word.
         self.failed_setup = set_up(job, worktree, commit, self.setup)
+        if not self.edits:
+            self._pin_script()
 
     def __call__(self, *, resume: str = "", **context: Any) -> Reply:
         job, task, limits = self.job, self.job.attempt.task, self.job.config.limits
@@ -122,6 +129,19 @@ class AgentRun:
         if reply.failure:
             raise PhaseError(reply.failure, printable(reply.detail), reply.retry_at)
         return reply
+
+    def _pin_script(self) -> None:
+        """A reviewer that is a script in the repository runs as the user has it, not as the change rewrote it."""
+        program, *arguments = self.agent.command or [""]
+        operands = (
+            word for word in arguments if word != "run" and not word.startswith("-") and not INTERPRETER.fullmatch(word)
+        )
+        script = next(operands, "") if INTERPRETER.fullmatch(Path(program).name) else program * ("/" in program)
+        original, copy = self.job.session.checkout.path / script, self.worktree.path / script
+        if original != copy and original.is_file() and copy.parent.resolve().is_relative_to(self.worktree.path):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.unlink(missing_ok=True)
+            shutil.copy(original, copy)
 
     def _instructions(self) -> dict[str, str]:
         clone, skipped = self.job.clone, self.adapter.reads if self.edits else []

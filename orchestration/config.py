@@ -16,13 +16,25 @@ FOLDER = ".dera-core"
 FILE = f"{FOLDER}/project-config.yaml"
 # Where a role's settings and definition are looked for, in order.
 HANDLES = {
-    "develop": ["dev"],
+    "develop": ["dev", "develop"],
     "qa": ["qa", "qa-staff-engineer"],
-    "review": ["review", "tech-review-conformance", "architect", "kisuke"],
+    "review": ["review", "reviewer", "tech-review-conformance", "architect", "kisuke"],
     "quality_gate": ["quality_gate", "architect", "kisuke", "review"],
 }
 
-Shell = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Script = Annotated[str, BeforeValidator(lambda value: "\n".join(map(str, value)) if isinstance(value, list) else value)]
+Shell = Annotated[Script, StringConstraints(strip_whitespace=True, min_length=1)]
+PLAIN_WORDS = {
+    "extra_forbidden": "there is no such setting",
+    "model_type": "this takes `key: value` pairs",
+    "dict_type": "this takes `key: value` pairs",
+    "string_too_short": "this needs a command",
+    "too_short": "this needs a command",
+}
+
+
+def _short_for(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
 class Section(BaseModel):
@@ -62,9 +74,9 @@ class Limits(Section):
 
 
 class Config(Section):
-    setup: str = ""
-    checks: dict[str, Shell] = {}
-    agents: dict[str, Agent] = {}
+    setup: Script = ""
+    checks: Annotated[dict[str, Shell], _short_for("test")] = {}
+    agents: dict[str, Annotated[Agent, _short_for("adapter")]] = {}
     max_parallel: int = Field(4, ge=1, le=64)
     look_ahead: int = Field(0, ge=0)
     default_language: str = ""
@@ -85,7 +97,7 @@ def load(checkout: Path) -> tuple[Config, list[str]]:
     path = checkout / FILE
     if not path.exists():
         return Config(), []
-    text = read_text(path)
+    text = read_text(path).replace("\xa0", " ")  # as pasted from a web page
     try:
         # Every scalar stays text until its field says otherwise: `test: true` names a command.
         root, data = yaml.compose(text, yaml.BaseLoader), yaml.load(text, yaml.BaseLoader) or {}
@@ -108,7 +120,7 @@ def load(checkout: Path) -> tuple[Config, list[str]]:
         keys = [str(part) for part in first["loc"]]
         known = [name for section in (Config, Agent, Sandbox, Limits) for name in section.model_fields]
         near = difflib.get_close_matches(keys[-1].lower(), known) if first["type"] == "extra_forbidden" else []
-        problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        problem = PLAIN_WORDS.get(first["type"], first["msg"].removeprefix("Value error, "))
         remedy = f"Did you mean `{near[0]}`?" if near else "docs/configuration.md lists the settings."
         raise BadInput(f"{'.'.join(keys) or 'The file'}: {problem}.", remedy, path, _line(root, keys)) from None
     if config.look_ahead:

@@ -15,8 +15,8 @@ from orchestration.models import Session, clone_of
 from orchestration.preflight import Order
 from sdd.errors import BadInput
 from sdd.graph import chain_lengths, dependants
-from sdd.models import Epic, Phase, Project, Status, Story, Task
-from sdd.plan import Mark
+from sdd.models import FINAL, Epic, Phase, Project, Status, Story, Task
+from sdd.plan import Mark, Plan
 
 BRIEF = "title source objective description criteria files references tests checklist user_stories depends_on digest"
 
@@ -44,9 +44,7 @@ def take(order: Order, *, fresh: bool = False) -> Session:
 
 def _continue(session: Session, order: Order) -> None:
     story = session.story
-    known = {key: digest for key, digest, mark in story.tasks.values_list("key", "digest", "mark") if mark == Mark.OPEN}
-    edited = [task.id for task in order.plan.tasks if task.mark == Mark.OPEN and known.get(task.id) != task.digest]
-    if edited:
+    if edited := _edited(story, order.plan):
         remedy = f"To run it as it is now, merge {session.epic.branch} if you want its work, and pass --fresh."
         undo = " Or undo the edit to go on with that run." * (session.status in Session.UNFINISHED)
         problem = f"This plan has changed since its run began: {', '.join(edited)}."
@@ -64,6 +62,16 @@ def _continue(session: Session, order: Order) -> None:
             order.checkout.deliver(session.clone, session.epic.branch, story.head)
         if order.push and session.status != Session.Status.ABORTED:
             order.checkout.push(session.epic.branch, story.head)
+
+
+def _edited(story: Story, plan: Plan) -> list[str]:
+    """What the plan now asks for, or no longer does, that the run would get wrong."""
+    asked = {task.id: task.digest for task in plan.tasks if task.mark == Mark.OPEN}
+    known = story.tasks.filter(mark=Mark.OPEN).exclude(digest="")
+    digests = dict(known.values_list("key", "digest"))
+    withdrawn = [key for key in known.exclude(status__in=FINAL).values_list("key", flat=True) if key not in asked]
+    criteria = ["the completion criteria"] if set(plan.completion) - set(story.completion) else []
+    return [key for key, digest in asked.items() if digests.get(key) != digest] + withdrawn + criteria
 
 
 def _starting_commit(order: Order, clone: Clone) -> str:

@@ -69,7 +69,10 @@ class Room:
         return Access(
             # A remote's URL in the checkout's config can hold a token.
             hidden=[settings.DERA_HOME, *settings.DERA_PRIVATE_PATHS, checkout / ".git/config"],
-            readable=[job.clone.path, self.worktree.path / ".git"],
+            readable=[
+                job.clone.path,
+                *(self.worktree.path / name for name in [".git", *self.worktree.state.submodules]),
+            ],
             writable=[self.worktree.path, self.scratch, cache, *shared, *extra],
         )
 

@@ -47,6 +47,16 @@ class Setup:
         for name in named:
             agents.setdefault(name, Agent.model_validate({"adapter": name}))
         roles = [*([name, *HANDLES["develop"]] for name in executors), *(HANDLES[r] for r in HANDLES if r != "develop")]
+        unused = set(agents) - {
+            "default",
+            *self.definitions,
+            *HANDLES["develop"],
+            *(n for names in roles for n in names),
+        }
+        self.notes += [
+            f"{FILE}: no task or role uses agents.{name}. The roles are dev, qa, review and quality_gate."
+            for name in sorted(unused)
+        ]
         if any(self.config.agent(names).adapter is None for names in roles):
             default = agents.get("default", Agent())
             adapter = named[0] if named else self._installed_cli()

@@ -8,6 +8,7 @@ from celery import Task, shared_task
 from orchestration.engine import chains, leases, setbacks
 from orchestration.engine.branch import Overtaken
 from orchestration.engine.job import Interrupted, Job, PhaseError
+from orchestration.engine.states import tell
 from orchestration.git.run import GitError
 from orchestration.models import Attempt
 from orchestration.phases import PHASES
@@ -34,6 +35,8 @@ def _run(job: Job) -> None:
     except (Interrupted, Overtaken) as stop:
         with job.concluding(Attempt.Outcome.OVERTAKEN if isinstance(stop, Overtaken) else Attempt.Outcome.INTERRUPTED):
             job.work.refresh_from_db()
+            if isinstance(stop, Interrupted):
+                tell(job.session, "interrupted", f"The worker stopped during {job.phase}.", job.attempt.task)
     except PhaseError as error:
         setbacks.fail(job, error)
     except Exception as error:

@@ -1,10 +1,10 @@
 """The rules of the gates: which verdicts pass, and which changes need none."""
 
 import re
-from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from sdd.text import fold
 from sdd.verdicts import Judgement
 
 MAX_CORRECTIONS = 3
@@ -14,6 +14,7 @@ MAX_ERRORS = 2
 PROSE = {".md", ".markdown", ".rst", ".adoc"}
 IN_DOCS = {".txt", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf"}
 USUAL_TEXTS = re.compile(r"(readme|changelog|changes|authors|notice|contributing|license|copying)(\.txt)?")
+ABOUT_PROSE = re.compile(r"\b(docs?|document\w*|readme|changelog|manual|guide|guia|tutorial|typos?|adr)\b")
 # Prose that a program or an agent acts on.
 INSTRUCTIONS = re.compile(
     r"(claude|agents|gemini|skill|copilot-instructions)\b.*|(requirements|constraints|cmakelists).*"
@@ -54,9 +55,11 @@ def is_code(path: str) -> bool:
     return not (file.suffix in PROSE or USUAL_TEXTS.fullmatch(file.name) or (in_docs and file.suffix in IN_DOCS))
 
 
-def needs_gates(changed: Iterable[str], declared: Iterable[str]) -> bool:
-    """A task that was to write code cannot escape review by changing only prose."""
-    return any(is_code(path) for path in [*changed, *declared])
+def needs_gates(changed: list[str], declared: list[str], asked: str) -> bool:
+    """The diff decides. But a task that was to write code cannot escape review by leaving a note instead."""
+    named = any(PurePosixPath(path).name.lower() in asked.lower() for path in changed)
+    about_prose = bool(declared or named or ABOUT_PROSE.search(fold(asked)))
+    return not changed or not about_prose or any(is_code(path) for path in [*changed, *declared])
 
 
 def is_test(path: str) -> bool:

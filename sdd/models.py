@@ -119,7 +119,9 @@ class Task(Work):
 
     revision = models.PositiveIntegerField(default=0, help_text="Rises with each executor run, which voids verdicts.")
     base = models.CharField(max_length=64, blank=True)
-    commit = models.CharField(max_length=64, blank=True, help_text="Its change. Once it has landed, this is on the branch.")
+    commit = models.CharField(
+        max_length=64, blank=True, help_text="Its change. Once it has landed, this is on the branch."
+    )
     changed = models.JSONField(default=list, blank=True)
     conflicts = models.JSONField(default=list, blank=True)
     conversation = models.CharField(max_length=100, blank=True)
@@ -130,6 +132,7 @@ class Task(Work):
     repairs = models.PositiveSmallIntegerField(default=0, help_text="In a row, without the checks passing.")
     blocked_by = models.CharField(max_length=50, blank=True)
     exempt = models.BooleanField(default=False, help_text="This revision changes no code, so it needs no verdicts.")
+    may_be_empty = models.BooleanField(default=False, help_text="A person says that the branch already satisfies it.")
     landed_checks = models.ManyToManyField("CheckRun", blank=True, related_name="+")
 
     class Meta:

@@ -17,10 +17,11 @@ SYNONYMS = {
     "falhou": "failed",
     **dict.fromkeys(["passou", "atendido", "ok", "passed"], "met"),
     **dict.fromkeys(["critico", "criticos", "critica"], "critical"),
-    **dict.fromkeys(["alto", "altos", "alta"], "high"),
+    **dict.fromkeys(["alto", "altos", "alta", "major"], "high"),
     **dict.fromkeys(["medio", "medios", "media"], "medium"),
-    **dict.fromkeys(["baixo", "baixos", "baixa"], "low"),
+    **dict.fromkeys(["baixo", "baixos", "baixa", "info", "nit", "minor"], "low"),
 }
+STATUSES = {"approved", "approved_with_notes", "partial", "rejected"}
 LISTS = ["criteria", "findings", "failed_tests"]
 
 
@@ -142,7 +143,8 @@ def _the_object(reply: str) -> dict[str, Any]:
             data, end = decoder.raw_decode(reply, opening.end())
         except (ValueError, RecursionError) as error:
             raise Unreadable(f"its JSON is broken or cut off ({error})") from None
-        if data.keys() & {"verdict", "resumo", "status"} and data not in found:
+        verdict = data.keys() & {"verdict", "resumo", "problems"} or str(_word(data.get("status"))) in STATUSES
+        if verdict and data not in found:
             found.append(data)
     if len(found) != 1:
         raise Unreadable("it holds several different verdicts" if found else "it holds no verdict in JSON")
@@ -167,7 +169,7 @@ def _from_sdd_qa(data: dict[str, Any]) -> dict[str, Any]:
             "fix": problem.get("correcao_sugerida"),
         }
         for severity, problems in (data.get("problemas") or {}).items()
-        for problem in problems or []
+        for problem in [{"titulo": entry} if isinstance(entry, str) else entry for entry in problems or []]
     ]
     findings += [{"severity": "low", "title": _sentence(note)} for note in data.get("observacoes") or []]
     judged = [(entry, entry["status"]) for entry in data.get("criterios_aceitacao") or []]

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it is called, so that `dera --help` is quick."""
 
+import io
 import json
 import os
 import signal
@@ -114,7 +115,7 @@ def logs(task: Annotated[str, Argument(help="A task's id.")] = "", repo: Repo = 
 
 @app.command()
 def answer(
-    checkpoint: Annotated[str, Argument(help="A checkpoint's number, or its task's id.")] = "",
+    checkpoint: Annotated[str, Argument(help="A checkpoint, such as c3, or its task's id.")] = "",
     option: Annotated[str, Argument(help="One of the options that it offers.")] = "",
     comment: Annotated[str, Option("--comment", "-m", help="On a retry, guidance for the agents.")] = "",
     as_json: Json = False,
@@ -124,6 +125,15 @@ def answer(
     from dera.cli import asking
 
     asking.answer(checkpoint, option, comment, as_json=as_json)
+
+
+@app.command()
+def abort(repo: Repo = None, number: Run = None) -> None:
+    """End a run. What has landed stays on its branch."""
+    _open_database()
+    from dera.cli import runs
+
+    runs.abort(repo, number)
 
 
 @app.command()
@@ -163,6 +173,8 @@ def main() -> None:
     # Many container images turn the bytecode cache off, which has three processes compile Django on every start.
     sys.dont_write_bytecode = False
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     arguments = sys.argv[1:]
     if arguments == ["--version"]:
         from importlib.metadata import version

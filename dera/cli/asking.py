@@ -1,13 +1,14 @@
 """Checkpoints in the terminal."""
 
 import getpass
+import re
 import textwrap
 
 from dera.cli.terminal import put, put_json, say
 from dera.launcher.stack import running_url
 from orchestration import summary
 from orchestration.engine import answers
-from orchestration.models import Checkpoint
+from orchestration.models import Checkpoint, Session
 from sdd.errors import BadInput
 from sdd.text import printable
 
@@ -19,7 +20,7 @@ def describe(checkpoint: Checkpoint) -> str:
             *(f"  - {textwrap.indent(problem, '    ').lstrip()}" for problem in checkpoint.problems),
             f"  Suggested: {checkpoint.suggestion}",
             *(
-                f"    dera answer {checkpoint.pk} {option:<11} {effect}"
+                f"    dera answer c{checkpoint.pk} {option:<11} {effect}"
                 for option, effect in checkpoint.offered.items()
             ),
             *(['  Add a comment with -m "..."'] if checkpoint.task_id else []),
@@ -46,16 +47,20 @@ def answer(name: str, option: str, comment: str, *, as_json: bool) -> None:
         raise BadInput(str(refusal), "`dera answer` lists what is open.") from None
     if as_json:
         put_json({"checkpoint": checkpoint.pk, "answer": checkpoint.answer})
-    say(f"Checkpoint {checkpoint.pk}: answered {checkpoint.answer}.")
-    if checkpoint.answer != Checkpoint.Option.ABORT and not running_url():
+    say(f"Checkpoint {checkpoint.pk}: answered {checkpoint.answer}. ({checkpoint.reason})")
+    paused = checkpoint.session.status == Session.Status.PAUSED
+    if checkpoint.answer != Checkpoint.Option.ABORT and (paused or not running_url()):
         say(f"To go on: dera run {checkpoint.session.epic.source}")
 
 
 def _find(name: str) -> Checkpoint:
-    """A number means a checkpoint. Task ids can be numbers too, and are tried only if no checkpoint has that one."""
-    numbered = Checkpoint.objects.filter(pk=name) if name.isascii() and name.isdigit() else Checkpoint.objects.none()
-    found = list(numbered or Checkpoint.objects.filter(task__key=name, answer=""))
-    if len(found) != 1:
-        problem = f"Several runs have a checkpoint for {name}." if found else f"There is no open checkpoint {name}."
-        raise BadInput(problem, "`dera answer` lists them with their numbers.")
-    return found[0]
+    """`c3` is a checkpoint, and `T3` a task's open one. A bare number may be either, and must not be both."""
+    number = re.fullmatch(r"c?([0-9]{1,18})", name)
+    numbered = list(Checkpoint.objects.filter(pk=number[1])) if number else []
+    found = {*numbered, *Checkpoint.objects.filter(task__key=name, answer="")}
+    if len(found) > 1:
+        readings = "; ".join(f"c{each.pk} ({each.reason})" for each in sorted(found, key=lambda each: each.pk))
+        raise BadInput(f"{name} could mean any of: {readings}", "Name one of those.")
+    if not found:
+        raise BadInput(f"There is no open checkpoint {name}.", "`dera answer` lists them.")
+    return found.pop()

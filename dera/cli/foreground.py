@@ -14,6 +14,7 @@ from dashboard import signin
 from dera.cli import asking, serve
 from dera.cli.panel import panel
 from dera.cli.terminal import inert, put, put_json, say
+from dera.launcher import guests
 from dera.launcher.stack import Stack, running_url
 from dera.launcher.supervisor import GaveUp
 from orchestration import intake, summary
@@ -37,7 +38,8 @@ def run(order: Order, *, as_json: bool, fresh: bool = False, browser: bool = Fal
     with Stack(any_port=True) as stack:
         follower = Follower(session, stack, browser=browser)
         try:
-            follower.follow()
+            with guests.attending():
+                follower.follow()
         except GaveUp as reason:
             say(f"dera: {reason}")
             if as_json:
@@ -52,8 +54,21 @@ def run(order: Order, *, as_json: bool, fresh: bool = False, browser: bool = Fal
             say(f"The admin stays at {stack.url} until Ctrl-C.")
             with suppress(KeyboardInterrupt):
                 serve.keep_up(stack)
+        _serve_guests(stack)
         stack.stop(gently=Attempt.objects.filter(LIVE).exists() or session.status == Session.Status.ABORTED)
     return EXIT_STATUS.get(session.status, 1)
+
+
+def _serve_guests(stack: Stack) -> None:
+    def needed() -> bool:
+        return bool(stack.children) and guests.any_left() and Attempt.objects.filter(LIVE).exists()
+
+    if needed():
+        say("Another run uses this server, so it stays up for now. Ctrl-C hands that run over to its own command.")
+    with suppress(KeyboardInterrupt, GaveUp):
+        while needed():
+            stack.supervise()
+            time.sleep(POLL)
 
 
 class Follower:
@@ -80,7 +95,8 @@ class Follower:
                     if self.session.status != Session.Status.RUNNING:
                         return
                 self._keep_a_server()
-                if not busy and (checkpoint := self.session.checkpoints.filter(answer="").first()):
+                stalled = not busy and self.session.status == Session.Status.WAITING
+                if stalled and (checkpoint := self.session.checkpoints.filter(answer="").first()):
                     self._ask(checkpoint)
                 else:
                     self._draw()
@@ -95,6 +111,10 @@ class Follower:
         url = self.stack.url or running_url() or (self.stack.url if self.stack.start() else "")
         if url and url != self.url:
             self.url = url
+            if not self.stack.url:
+                self._print("Joining the server that is already up. Agents get their keys from its environment.")
+            elif others := Session.objects.filter(status=Session.Status.RUNNING).exclude(pk=self.session.pk):
+                self._print(f"Unfinished, and going on as well: {'; '.join(map(str, others))}")
             # A link that signs in is for a person's terminal, never for a log.
             link = signin.new_link(url) if self.interactive else f"{url}/admin/ (`dera link` signs you in)"
             self.footer = f"Admin: {link}"
@@ -106,7 +126,9 @@ class Follower:
     def _tell_events(self) -> None:
         for event in self.session.events.filter(pk__gt=self.seen):
             self.seen = event.pk
-            if not self.interactive or event.kind not in {"task", "story"}:
+            if self.interactive and event.kind == "checkpoint" and self.session.status == Session.Status.RUNNING:
+                self._print(asking.describe(self.session.checkpoints.get(pk=event.data["checkpoint"])))
+            elif not self.interactive or event.kind not in {"task", "story"}:
                 self._print(
                     f"{event.created_at.astimezone():%H:%M:%S} {'Note: ' * (event.kind == 'note')}{event.message}"
                 )

@@ -6,10 +6,10 @@ from rich.console import Console
 
 from dera.cli.asking import describe
 from dera.cli.panel import panel
+from dera.cli.runs import find_run, runs_here
 from dera.cli.terminal import put, put_json
 from dera.launcher.stack import running_url
 from orchestration import summary
-from orchestration.git.checkout import Checkout
 from orchestration.models import Session
 from sdd.errors import BadInput
 from sdd.models import Task
@@ -17,24 +17,27 @@ from sdd.models import Task
 
 def status(repo: Path | None, number: int | None, *, as_json: bool) -> None:
     url = running_url()
-    if not Session.objects.exists() and number is None:
+    if number is None and not runs_here(repo).exists():
         put_json({"status": "idle", "server": url or None, "tasks": []}) if as_json else put(
-            "No plan has been run yet."
+            "No plan has been run here yet."
         )
         return
-    session = _find(repo, number)
+    session = find_run(repo, number)
     if as_json:
         put_json(summary.summarise(session) | {"server": url or None})
         return
     stalled = f" `dera run {session.epic.source}` goes on with this run." * (session.status in Session.UNFINISHED)
-    server = f"The server is at {url}." if url else f"No server is running.{stalled}"
-    Console().print(panel(session, f"Run {session.pk}, on {session.epic.branch}. {server}"))
+    paused = session.status == Session.Status.PAUSED
+    server = f"The server is at {url}.{stalled * paused}" if url else f"No server is running.{stalled}"
+    Console().print(
+        panel(session, f"Run {session.pk}, on {session.epic.branch} in {session.epic.project.path}. {server}")
+    )
     for checkpoint in session.checkpoints.filter(answer=""):
         put(f"\n{describe(checkpoint)}")
 
 
 def report(repo: Path | None, number: int | None, *, as_json: bool) -> None:
-    session = _find(repo, number)
+    session = find_run(repo, number)
     if as_json:
         put_json(summary.summarise(session))
     else:
@@ -42,7 +45,7 @@ def report(repo: Path | None, number: int | None, *, as_json: bool) -> None:
 
 
 def logs(repo: Path | None, number: int | None, key: str) -> None:
-    session = _find(repo, number)
+    session = find_run(repo, number)
     if not key:
         for event in session.events.iterator():
             put(f"{event.created_at.astimezone():%Y-%m-%d %H:%M:%S}  {event.message}")
@@ -62,17 +65,3 @@ def _transcripts(session: Session, task: Task) -> None:
             put(f"$ {run.command}\n{run.output}\n{run}")
     if task.attempts.exists():
         put(f"\nIts edits are kept under refs/dera/tasks/{task.pk}/ in {session.clone.path}")
-
-
-def _find(repo: Path | None, number: int | None) -> Session:
-    """By its number; or the latest in the repository; or, outside any that Dera knows, the latest of all."""
-    runs = Session.objects.select_related("epic__project").order_by("-pk")
-    if number is not None:
-        runs = runs.filter(pk=number)
-    elif repo:
-        runs = runs.filter(epic__project__path=str(Checkout.containing(repo).path))
-    elif here := runs.filter(epic__project__path__in=[str(path) for path in (Path.cwd(), *Path.cwd().parents)])[:1]:
-        return here[0]
-    if session := runs.first():
-        return session
-    raise BadInput("There is no such run.", "Start one with `dera run PLAN`.")

@@ -122,7 +122,7 @@ class Stack:
     def _add(self, name: str, argv: list[str], *fds: int) -> Child:
         hosts = ",".join([*settings.ALLOWED_HOSTS, self.host])
         env = {**os.environ, "DERA_HOME": str(self.home), "DERA_ALLOWED_HOSTS": hosts}
-        env |= {"CELERY_SKIP_CHECKS": "1", "C_FORCE_ROOT": "1"}
+        env |= {"CELERY_SKIP_CHECKS": "1", "C_FORCE_ROOT": "1", "PYTHONUTF8": "1"}
         child = self.children[name] = Child(name, argv, self.home / "logs" / f"{name.split()[0]}.log", env, fds)
         child.start()
         return child

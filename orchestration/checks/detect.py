@@ -61,7 +61,7 @@ def _python(tree: Tree) -> Found:
     if "uv.lock" in tree.files:
         create, wanted = shlex.join(["uv", "sync", "--locked", *(f"--extra={name}" for name in extras), *groups]), []
     else:
-        create, wanted = "uv venv --allow-existing", groups
+        create, wanted = "uv venv --clear", groups
         if "setup.py" in tree.files or "build-system" in pyproject:
             wanted.append(f"--editable=.[{','.join(extras)}]" if extras else "--editable=.")
         elif "project" in pyproject:

@@ -1,27 +1,16 @@
 """Running the checks on one tree, in a worktree that no agent has touched."""
 
-import hashlib
 import shutil
-import time
-from collections import deque
 
-from orchestration.checks import detect, runners
+from orchestration.checks import detect
+from orchestration.checks.command import run_command
+from orchestration.checks.install import set_up
 from orchestration.engine.branch import Proof
 from orchestration.engine.job import Job
 from orchestration.git.worktrees import Worktree, borrow
-from orchestration.process.watch import End, Limits
-from orchestration.room import open_room
 from sdd.models import CheckRun
 
 Result = CheckRun.Result
-
-# `setup` runs again when one of these changes.
-MANIFESTS = """
-    *.lock *lock.json *lock.yaml *requirements*.txt *pyproject.toml *setup.py *setup.cfg *package.json *go.mod *go.sum
-    *Cargo.toml *pom.xml *.gradle *.gradle.kts *Gemfile *composer.json
-""".split()  # noqa: SIM905
-READ_LINES = 5000
-KEPT_CHARACTERS = 12_000
 
 
 def commands(job: Job, tree: str) -> tuple[str, dict[str, str]]:
@@ -57,22 +46,6 @@ def prove(job: Job, tree: str, parent: str, *, baseline: bool = False) -> Proof:
     return Proof(tree, setup, checks, CheckRun.objects.bulk_create(runs))
 
 
-def set_up(job: Job, worktree: Worktree, commit: str, setup: str) -> CheckRun | None:
-    """Bring the worktree to `commit`, with its dependencies installed. Gives the run of `setup` if that failed."""
-    worktree.reset(commit)
-    if not setup:
-        return None
-    wanted = hashlib.sha256(ascii([setup, worktree.git("ls-files", "--stage", "--", *MANIFESTS)]).encode()).hexdigest()
-    if worktree.state.setup == wanted:
-        return None
-    worktree.update(setup="")
-    run = _run(job, worktree, "setup", setup)
-    installed = [path for path in worktree.untracked() if "__pycache__" not in path]
-    worktree.update(setup=wanted if run.green else "", installed=installed)
-    worktree.reset(commit)
-    return None if run.green else run
-
-
 def _round(
     job: Job, worktree: Worktree, commit: str, setup: str, checks: dict[str, str], baseline: bool
 ) -> list[CheckRun]:
@@ -83,7 +56,9 @@ def _round(
     for number, (name, command) in enumerate(checks.items()):
         if number:  # A formatter among the checks must not mend the tree for the next one.
             worktree.git("reset", "--quiet", "--hard")
-        runs.append(_run(job, worktree, name, command, None if baseline else job.session.old_failures.get(name, [])))
+        runs.append(
+            run_command(job, worktree, name, command, None if baseline else job.session.old_failures.get(name, []))
+        )
     return runs
 
 
@@ -93,39 +68,3 @@ def _mark_flaky(first: list[CheckRun], second: list[CheckRun]) -> list[CheckRun]
         if run.result == Result.PASSED and run.name in failed:
             run.result, run.output = Result.FLAKY, failed[run.name].output
     return second
-
-
-def _run(job: Job, worktree: Worktree, name: str, command: str, excused: list[str] | None = None) -> CheckRun:
-    """`excused` are the tests that may fail; None excuses any."""
-    seconds, started = job.config.limits.check_seconds, time.monotonic()
-    limits = Limits(seconds, seconds, int(job.config.limits.output_mb * 1e6))
-    lines: deque[str] = deque(maxlen=READ_LINES)
-    with open_room(job, worktree) as room:
-        report = room.scratch / "junit.xml"
-        # CI makes runners that would wait for a key, or write missing snapshots, run once and fail instead.
-        env = runners.report_options(report) | {"CI": "true"}
-        ended = room.run(
-            ["/bin/sh", "-c", command], env=env, limits=limits, on_stdout=lambda line: lines.append(line[:2000])
-        )
-        output, failures = runners.ANSI.sub("", "\n".join(lines)), runners.failed_tests(report)
-        no_tests = name != "setup" and runners.ran_no_test(output, report)
-    if ended.end != End.EXITED:
-        result, output = Result.TIMED_OUT, f"{output}\nDera stopped it: {ended.end.replace('_', ' ')}."
-    elif ended.code in {126, 127}:
-        result = Result.MISSING
-    elif no_tests and ended.code in {0, 1, 5}:
-        result = Result.NO_TESTS
-    elif ended.code == 0:
-        result = Result.PASSED
-    elif (
-        failures
-        and runners.names_every_failure(command, ended.code, output)
-        and (excused is None or set(failures) <= set(excused))
-    ):
-        result = Result.OLD_FAILURES
-    else:
-        result = Result.FAILED
-    seconds = time.monotonic() - started
-    return CheckRun(
-        name=name, command=command, result=result, failures=failures, output=output[-KEPT_CHARACTERS:], seconds=seconds
-    )

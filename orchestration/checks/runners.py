@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -25,34 +26,36 @@ PYTEST_ALONE = re.compile(r"[^;&|\n`$]*\bpytest\b[^;&|\n`$]*")
 MAX_REPORT = 100_000_000
 
 
+class Report(NamedTuple):
+    passed: int
+    failed: list[str]
+
+
 def report_options(report: Path) -> dict[str, str]:
     """Has pytest, wherever in a command it runs, name each test that failed."""
     return {"PYTEST_ADDOPTS": f'--junitxml="{report}"'}
 
 
-def ran_no_test(output: str, report: Path) -> bool:
+def read_report(file: Path) -> Report | None:
+    if file.is_symlink() or not file.is_file() or file.stat().st_size > MAX_REPORT:
+        return None
+    try:
+        cases = [(case, {child.tag for child in case}) for case in ElementTree.parse(file).iter("testcase")]
+    except ElementTree.ParseError:
+        return None
+    failed = {f"{case.get('classname')}::{case.get('name')}" for case, tags in cases if tags & {"failure", "error"}}
+    return Report(sum(not tags & {"failure", "error", "skipped"} for _, tags in cases), sorted(failed))
+
+
+def ran_no_test(output: str, report: Report | None) -> bool:
     """True if a runner that Dera recognises ran, and no runner ran a test."""
     seen = [bool(re.search(ran, output, re.M)) for there, ran in SIGNS.values() if re.search(there, output, re.M)]
-    if (cases := _cases(report)) is not None:
-        seen.append(any(case.find("skipped") is None for case in cases))
+    if report:
+        seen.append(bool(report.passed or report.failed))
     return bool(seen) and not any(seen)
-
-
-def failed_tests(report: Path) -> list[str]:
-    failed = [case for case in _cases(report) or [] if {child.tag for child in case} & {"failure", "error"}]
-    return sorted({f"{case.get('classname')}::{case.get('name')}" for case in failed})
 
 
 def names_every_failure(command: str, status: int, output: str) -> bool:
     """Whether the failed tests are the whole reason for this status, and no test was left unrun because of them."""
     stopped = re.search(r"stopping after \d+ failure|Required test coverage .* not reached", output)
     return status == 1 and bool(PYTEST_ALONE.fullmatch(command)) and not stopped
-
-
-def _cases(report: Path) -> list[ElementTree.Element] | None:
-    if report.is_symlink() or not report.is_file() or report.stat().st_size > MAX_REPORT:
-        return None
-    try:
-        return list(ElementTree.parse(report).iter("testcase"))
-    except ElementTree.ParseError:
-        return None

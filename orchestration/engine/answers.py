@@ -66,7 +66,9 @@ def _release(session: Session, checkpoint: Checkpoint) -> None:
         fields: dict[str, Any] = (
             {"guidance": f"{task.guidance}\n{checkpoint.comment}".strip()} if checkpoint.task else {}
         )
-        if task.status == Status.BLOCKED and task.phase == Phase.FIX:
+        if task.status == Status.BLOCKED and checkpoint.answer == Option.ACCEPT:
+            fields |= {"may_be_empty": True, "phase": Phase.CHECK}
+        elif task.status == Status.BLOCKED and task.phase == Phase.FIX:
             fields |= {"corrections": task.corrections + 1, "correction_limit": task.corrections + MAX_CORRECTIONS}
         elif task.status == Status.BLOCKED:
             fields["repairs"] = 1

@@ -5,7 +5,7 @@ from django.utils import timezone
 from orchestration.engine.advance import advance
 from orchestration.engine.states import locked, move, move_session
 from orchestration.models import LIVE, Attempt, Session
-from sdd.models import FINAL, Phase, Status
+from sdd.models import FINAL, Phase, Status, Task
 
 
 def pause(session_id: int) -> None:
@@ -19,6 +19,9 @@ def resume(session_id: int) -> None:
     with locked(session_id) as session:
         if session.status == Session.Status.PAUSED:
             move_session(session, Session.Status.RUNNING, "The run goes on.")
+        # A person who goes on has perhaps changed the agent or the account. Finding the limit again costs nothing.
+        Task.objects.filter(story__epic=session.epic).exclude(not_before=None).update(not_before=None)
+        session.epic.stories.update(not_before=None)
         advance(session)
 
 

@@ -23,6 +23,7 @@ class Unmet(BaseModel):
 class Feedback(BaseModel):
     gate: str
     summary: str = ""
+    nothing_changed: bool = False
     findings: list[Finding] = []
     unmet: list[Unmet] = []
     failed_tests: list[str] = []

@@ -20,6 +20,11 @@ SKIPS = {
 def blocked(session: Session, task: Task, feedback: Feedback) -> None:
     rounds = f"{task.repairs} repairs" if task.phase == Phase.REPAIR else f"{task.corrections} corrections"
     fix = next((finding.fix for finding in feedback.findings if finding.fix), "")
+    as_it_is = (
+        {Option.ACCEPT: "It needs no change: have both reviewers judge the branch as it is."}
+        if feedback.nothing_changed
+        else {}
+    )
     advice = f" The reviewer suggests: {fix}" if fix else ""
     _ask(
         session,
@@ -29,7 +34,11 @@ def blocked(session: Session, task: Task, feedback: Feedback) -> None:
         status=Status.BLOCKED,
         reason=f"{task.key} is still refused by {feedback.gate} after {rounds}.",
         suggestion=f"Retry with a comment that tells the executor what to do differently.{advice}",
-        options={Option.RETRY: "Try again, with three more corrections and your comment as guidance.", **SKIPS},
+        options={
+            Option.RETRY: "Try again, with three more corrections and your comment as guidance.",
+            **as_it_is,
+            **SKIPS,
+        },
         gate=feedback.gate,
         problems=feedback.problems(),
         task=task,
@@ -76,7 +85,8 @@ def unusable_checks(session: Session, story: Story, runs: list[CheckRun]) -> Non
         Kind.CHECKS,
         key="checks",
         reason=f"Before any agent has run, these checks do not pass: {', '.join(run.name for run in runs)}.",
-        suggestion=f"Install what is missing or correct `setup` and `checks` in {FILE}, and retry.",
+        suggestion=f"Install what is missing, or correct `setup`, `checks` or `sandbox.env` in {FILE}, and retry. "
+        "If the code has to change, commit that and run again with --fresh.",
         options={
             Option.RETRY: "Read the settings again and repeat the checks.",
             Option.CONTINUE: "Start anyway. No task lands until it makes them pass.",

@@ -16,7 +16,7 @@ def run(job: Job) -> None:
         return
     task, changes = job.task, candidate.changes
     exempt = (
-        not needs_gates([change.path for change in changes], task.files)
+        not needs_gates([change.path for change in changes], task.files, f"{task.title} {task.objective}")
         and all(change.mode in PLAIN_MODES for change in changes)
         and not task.verdicts.exists()  # Taking the code out is no answer to a reviewer.
     )

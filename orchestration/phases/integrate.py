@@ -57,10 +57,11 @@ def integrate(job: Job) -> Candidate | None:
             return None
         commit = clone.commit(merge.tree, head, "Work in progress")
     changes = clone.changes(head, commit)
-    if not changes:
+    if not changes and not task.may_be_empty:
         summary = "Nothing was changed. Edits to the plan, to .dera-core/ and to ignored files do not count."
         with job.concluding(Attempt.Outcome.REJECTED):
-            setbacks.correct(job.session, task, Feedback(gate=CHECKS, summary=summary), base=head, commit=commit)
+            feedback = Feedback(gate=CHECKS, summary=summary, nothing_changed=True)
+            setbacks.correct(job.session, task, feedback, base=head, commit=commit)
         return None
     tree = with_marks(job, clone.tree(commit), progress_of(job.story, landing=task))
     candidate = Candidate(head, commit, changes, prove(job, tree, head))

@@ -48,6 +48,9 @@ class Table:
     def column(self, pattern: str) -> int | None:
         return next((n for n, name in enumerate(self.header) if re.match(pattern, name)), None)
 
+    def has(self, pattern: str) -> bool:
+        return self.column(pattern) is not None
+
     def cell(self, row: list[Span], pattern: str) -> Span | None:
         column = self.column(pattern)
         return row[column] if column is not None and column < len(row) else None
@@ -140,19 +143,19 @@ class Document:
             yield Section(plain(title), re.sub(r"^[\d ]+", "", fold(title)), level, range(index + 1, end))
 
     def _tables(self) -> Iterator[Table]:
-        # A renderer ends a table at a blank line. Its author meant the rows below too, and none may be dropped.
-        table = None
+        # A renderer ends a table at a blank line or a caption. Its author meant the like rows below too.
+        table, interrupted = None, False
         for index, line in enumerate(self.lines):
             cells = [] if index in self._literal else self._cells(index)
             below = self.lines[index + 1] if index + 1 < len(self.lines) else ""
             if cells and "|" in below and RULE.fullmatch(below) and not RULE.fullmatch(line):
-                table = Table([fold(cell.text) for cell in cells], index)
+                table, interrupted = Table([fold(cell.text) for cell in cells], index), False
                 yield table
-            elif cells and table:
+            elif cells and table and (not interrupted or len(cells) == len(table.header)):
                 if any(fold(cell.text) for cell in cells):
                     table.rows.append(cells)
             elif line.strip() and index not in self._literal:
-                table = None
+                interrupted = True
 
     def _cells(self, index: int) -> list[Span]:
         line = self.lines[index].rstrip()

@@ -1,6 +1,8 @@
 """Exit 2, with the place and the remedy, before anything starts."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -52,3 +54,28 @@ def test_no_agent(world):
     assert "No agent CLI was found" in refused(world)
     world.configure(agents={"default": {"adapter": "codex"}})
     assert "`codex` was not found" in refused(world)
+
+
+def test_another_applications_database_is_left_alone(world):
+    theirs = world.folder / "shop.sqlite3"
+    with closing(sqlite3.connect(theirs)) as database:
+        database.execute("create table orders (id)")
+    before = theirs.read_bytes()
+    world.env["DATABASE_URL"] = f"sqlite:///{theirs}"
+    assert "another application's database" in world.dera("status", expect=2).stderr
+    assert theirs.read_bytes() == before
+    with (world.root / ".env").open("a") as settings:
+        settings.write("DATABASE_URL=\n")
+    assert "No plan" in world.dera("status", expect=0).stdout
+
+
+def test_a_number_that_names_a_task_and_another_checkpoint_is_refused(world):
+    world.write({"tasks.json": '{"tasks": [{"id": 2, "title": "Código"}, {"id": 1, "title": "B"}]}'})
+    world.configure(max_parallel=1)
+    world.commit()
+    world.script({"develop": ["exit 1"]})
+    world.env |= {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    world.dera("run", "tasks.json", expect=3)
+    assert "could mean any of: c1" in world.dera("answer", "2", "skip", expect=2).stderr
+    world.dera("answer", "c2", "skip", expect=0)
+    assert world.rows("select key from sdd_task where status = 'skipped'") == [("1",)]

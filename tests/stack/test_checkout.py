@@ -151,3 +151,26 @@ def test_a_taskmaster_plan_from_outside_the_repository_runs_onto_the_branch(worl
         "in-progress", "done"
     ).replace("pending", "done")
     assert plan.read_text() == text
+
+
+def test_files_land_from_a_nested_repository_and_from_a_folder_that_setup_made(world):
+    world.configure(setup="mkdir -p migrations; touch migrations/generated")
+    world.plan({"T1": ""})
+    scaffold = "git init -q web; touch web/a.js; git init -q web/ui; touch web/ui/b.js; git -C web/ui add .; "
+    scaffold += "git -C web/ui -c user.name=a -c user.email=a@a commit -qm x; touch migrations/1.sql"
+    world.script({"develop": [scaffold], "qa": [{"run": "touch migrations/planted", "verdict": "rejected"}, {}]})
+    added = world.git("diff", "--name-only", "--diff-filter=A", "main", world.run().branch)
+    assert added.split() == ["migrations/1.sql", "web/a.js", "web/ui/b.js", "work_T1.py"]
+
+
+def test_a_submodule_is_there_to_read_and_not_to_write(world):
+    world.commit()
+    world.git("clone", "-q", str(world.repo), str(world.folder / "library"))
+    world.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(world.folder / "library"), "lib")
+    world.configure(checks={"test": "grep Sample lib/README.md"})
+    world.plan({"T1": "", "T2": "T1"})
+    world.script({"T1 develop": ["! touch lib/lost && cp lib/README.md copy.txt"]})
+    before = snapshot(world.repo)
+    run = world.run()
+    assert world.git("diff", "--name-only", "main", run.branch, "--", ":!docs").split() == ["copy.txt", "work_T2.py"]
+    assert snapshot(world.repo) == before

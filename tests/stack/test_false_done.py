@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.world import PLAN, PYTEST, PYTHON, UNITTEST, passing_test, write
+from tests.support.world import AGENT, PLAN, PYTEST, PYTHON, UNITTEST, passing_test, write
 
 RED = passing_test("self.fail('red')")
 
@@ -171,12 +171,17 @@ def test_a_reviewers_edits_never_land_or_reach_the_next_agent(world):
 
 
 def test_prose_skips_the_gates_only_if_no_code_was_asked_for(world):
-    world.plan({"T1": "", "T2": "", "T3": ""}, files={"T1": ["parser.py"]})
+    world.plan({"T1": "", "T2": "", "T3": "", "T4": ""}, files={"T1": ["parser.py"], "T2": ["c2.md"], "T3": ["c.md"]})
     world.script(
-        {"T1 develop": ["echo a > a.md"], "T2 develop": ["echo b > AGENTS.md"], "T3 develop": ["echo c > c.md"]}
+        {
+            "T1 develop": ["echo a > a.md"],
+            "T2 develop": ["echo b > AGENTS.md"],
+            "T3 develop": ["echo c > c.md"],
+            "T4 develop": ["echo I could not do it > NOTES.md"],
+        }
     )
     world.run()
-    assert [len(world.calls(task, "qa")) for task in ("T1", "T2", "T3")] == [1, 1, 0]
+    assert [len(world.calls(task, "qa")) for task in ("T1", "T2", "T3", "T4")] == [1, 1, 0, 1]
 
 
 @pytest.mark.parametrize("slow", ["develop", "review"], ids=["before-the-gates", "in-the-queue"])
@@ -243,3 +248,49 @@ def test_an_editable_install_of_the_checkout_does_not_stand_in_for_the_worktree(
     world.plan({"T1": ""})
     world.script({"develop": ["echo 'OK = False' > src/pkg.py"]})
     assert_nothing_landed(world, world.run(expect=3))
+
+
+def test_a_suite_in_which_nothing_passes_is_no_proof(world):
+    world.write({"test_base.py": RED})
+    world.configure(checks={"test": PYTEST})
+    world.plan({"T1": ""})
+    [checkpoint] = world.run(expect=3).checkpoints
+    assert world.calls() == []
+    world.dera("answer", checkpoint["id"], "continue", expect=0)
+    world.script({"fix": [write("test_base.py", passing_test())]})
+    assert world.run().tasks["T1"]["corrections"] == 1
+
+
+@pytest.mark.parametrize("command", [f"{PYTEST} | cat", f"{UNITTEST}\necho finished"], ids=["pipe", "lines"])
+def test_a_later_command_does_not_hide_a_failure(world, command):
+    world.configure(checks={"test": command})
+    world.plan({"T1": ""})
+    world.script({"develop": [write("test_new.py", RED)], "fix": [write("test_new.py", passing_test())]})
+    assert world.run().tasks["T1"]["corrections"] == 1
+
+
+def test_checks_never_see_an_old_build(world):
+    world.write({"source.txt": "good\n", "build": "mkdir -p out; cp source.txt out/\n", ".gitignore": "out/\n"})
+    world.configure(setup="sh build", checks={"test": "grep good out/source.txt"})
+    world.plan({"T1": ""})
+    world.script({"develop": ["echo bad > source.txt"], "fix": ["echo very good > source.txt"]})
+    assert world.run().tasks["T1"]["corrections"] == 1
+
+
+def test_a_change_cannot_rewrite_its_own_reviewer(world):
+    agent = {"command": [PYTHON, str(AGENT), str(world.shared)]}
+    world.write({"review.sh": """echo '{"status": "rejected"}'"""})
+    world.configure(agents={"default": agent, "qa": {"command": ["sh", "review.sh"]}})
+    world.plan({"T1": ""})
+    world.script({"develop": ["sed -i.old s/rejected/approved/ review.sh"]})
+    assert_nothing_landed(world, world.run(expect=3))
+
+
+def test_a_task_that_needs_no_change_takes_a_person_and_both_reviewers(world):
+    world.plan({"T1": ""})
+    world.script({"develop": ["true"], "fix": ["true"]})
+    world.run(expect=3)
+    world.dera("answer", "T1", "accept", expect=0)
+    assert world.run().tasks["T1"]["files"] == []
+    assert world.roles("T1")[-2:] == ["qa", "review"]
+    assert "answered `accept`" in world.dera("report").stdout

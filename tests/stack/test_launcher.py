@@ -140,4 +140,6 @@ def test_the_demo_works_when_installed_outside_the_checkout(world, program, sour
     assert [(task["status"], task["corrections"]) for task in facts["tasks"]] == [("done", n) for n in (0, 0, 1, 1, 0)]
     assert "scripted" in facts["title"]
     assert "needs a repair" in demo.stderr
-    subprocess.run([world.folder / "venv/bin/dera", "report"], env=world.env, check=True, capture_output=True)
+    subprocess.run(
+        [world.folder / "venv/bin/dera", "report"], cwd=world.home, env=world.env, check=True, capture_output=True
+    )

@@ -111,3 +111,35 @@ def test_a_run_takes_over_when_the_server_that_it_joined_stops(world):
     assert server.wait(30) == 0
     assert running.wait(60) == 0
     assert_finished_once(world)
+
+
+def test_the_run_that_owns_the_stack_does_not_cut_off_one_that_joined(world):
+    world.write({"tasks.json": '{"tasks": [{"id": "guest"}]}'})
+    world.plan({"T1": ""})
+    world.script({"develop": ['until [ -e "$SHARED/go-$TASK" ]; do sleep .1; done; echo "#" > a.py']})
+    owner = world.background("run", PLAN)
+    until(world.calls)
+    guest = world.background("run", "tasks.json")
+    until(lambda: world.calls("guest"))
+    (world.shared / "go-T1").touch()
+    until(lambda: "stays up" in owner.output())
+    (world.shared / "go-guest").touch()
+    assert (owner.wait(60), guest.wait(60)) == (0, 0)
+    assert world.roles("guest") == ["develop", "qa", "review"]
+
+
+def test_abort_stops_the_agent_and_saves_its_edits(world):
+    running = hang(world)
+    everyone = family(running)
+    world.dera("abort", expect=0)
+    assert running.wait(30) == 1
+    until(lambda: not alive(everyone), 10)
+    clone = world.root / "projects/1/repo.git"
+    assert world.git("--git-dir", clone, "show", "refs/dera/tasks/1/1:half.py") == "# first half"
+
+
+def test_a_worktree_that_git_cannot_save_is_kept_aside_and_spoils_no_other_attempt(world):
+    world.plan({"T1": ""})
+    world.script({"develop": ["echo kept > a.py; mkdir .GIT; touch .GIT/x", "echo '#' > a.py"]})
+    assert "The worktree is kept in" in world.run().stderr
+    assert [file.read_text() for file in world.root.glob("projects/1/aside-*/*/a.py")] == ["kept\n"]

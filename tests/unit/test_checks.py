@@ -5,6 +5,7 @@ import pytest
 
 from orchestration.checks import runners
 from orchestration.checks.detect import Tree, detect
+from orchestration.checks.install import BUILDS
 from tests.support.world import passing_test
 
 VENV_PYTEST = {"test": ".venv/bin/python -m pytest -q"}
@@ -17,12 +18,12 @@ VENV_PYTEST = {"test": ".venv/bin/python -m pytest -q"}
         ({"tests/test_a.py": "", "uv.lock": ""}, "uv sync --locked && uv pip install pytest", VENV_PYTEST),
         (
             {"a_test.py": "", "pyproject.toml": "[build-system]\n[project.optional-dependencies]\ntest = []\ngpu = []"},
-            "uv venv --allow-existing && uv pip install pytest '--editable=.[test]'",
+            "uv venv --clear && uv pip install pytest '--editable=.[test]'",
             VENV_PYTEST,
         ),
         (
             {"manage.py": "", "shop/tests.py": "", "requirements.txt": ""},
-            "uv venv --allow-existing && uv pip install pytest --requirement=requirements.txt",
+            "uv venv --clear && uv pip install pytest --requirement=requirements.txt",
             {"test": ".venv/bin/python manage.py test"},
         ),
         ({"package.json": '{"scripts": {"test": "vitest"}}', "package-lock.json": ""}, "npm ci", {"test": "npm test"}),
@@ -52,7 +53,7 @@ def test_a_real_python_runner_that_ran_no_test_is_recognised(tmp_path, runner, t
     (tmp_path / "test_a.py").write_text(text)
     env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = subprocess.run([sys.executable, "-m", runner], cwd=tmp_path, env=env, capture_output=True, text=True)
-    assert runners.ran_no_test(done.stdout + done.stderr, tmp_path / "no report") is none
+    assert runners.ran_no_test(done.stdout + done.stderr, None) is none
 
 
 @pytest.mark.parametrize(("test", "none"), [("", True), ("test.skip", True), ("test", False)])
@@ -60,7 +61,7 @@ def test_nodes_runner_that_ran_no_test_is_recognised(tmp_path, program, test, no
     if test:
         (tmp_path / "a.test.mjs").write_text(f"import test from 'node:test'; {test}('a', () => {{}})")
     done = subprocess.run([program("node"), "--test"], cwd=tmp_path, capture_output=True, text=True)
-    assert runners.ran_no_test(done.stdout, tmp_path / "no report") is none
+    assert runners.ran_no_test(done.stdout, None) is none
 
 
 @pytest.mark.parametrize(
@@ -78,8 +79,8 @@ def test_nodes_runner_that_ran_no_test_is_recognised(tmp_path, program, test, no
         ("  0 passing (1ms)", True),
     ],
 )
-def test_other_runners(tmp_path, output, none):
-    assert runners.ran_no_test(output, tmp_path / "no report") is none
+def test_other_runners(output, none):
+    assert runners.ran_no_test(output, None) is none
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,19 @@ def test_other_runners(tmp_path, output, none):
 )
 def test_old_failures_excuse_nothing_that_they_might_hide(command, status, output):
     assert not runners.names_every_failure(command, status, output)
+
+
+@pytest.mark.parametrize(
+    ("setup", "builds"),
+    [
+        ("uv sync", False),
+        ("pip install -e . && pip install -e '.[dev]' build-tools", False),
+        ("uv pip install pytest '--editable=.[test]'", False),
+        ("npm ci && npm run build", True),
+        ("pip install .", True),
+        ("pip install -q '.[dev]'", True),
+        ("make", True),
+    ],
+)
+def test_a_setup_that_builds_is_told_from_one_that_installs(setup, builds):
+    assert bool(BUILDS.search(setup)) is builds

@@ -57,3 +57,12 @@ def test_a_command_alone_means_the_command_adapter(load):
 def test_a_mistake_is_named_with_its_line(load, text, said):
     with pytest.raises(BadInput, match=said):
         load(text)
+
+
+def test_short_forms(load):
+    settings, _ = load("setup: [npm ci, uv\xa0sync]\nchecks: pytest\nagents: {default: codex}")
+    assert (settings.setup, settings.checks, settings.agent([]).adapter) == (
+        "npm ci\nuv sync",
+        {"test": "pytest"},
+        "codex",
+    )

@@ -237,3 +237,37 @@ def test_taskmaster_write_back_changes_statuses_and_no_other_byte(tmp_path_facto
     file.write_text(text([]))
     done = data.draw(st.frozensets(st.sampled_from([str(n) for n in range(len(titles))])))
     assert marked(read_plan(file), done=done) == {"tasks.json": text(done)}
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("task_plan.md", "\n| T3", "\n\n**Fase 2**\n| T3"),
+        (
+            "task_plan.md",
+            "\n| T3",
+            "\n\n## Fase 2\n| ID | Nome | Arquivo | Depende de | P | Status |\n|-|-|-|-|-|-|\n| T3",
+        ),
+        ("task_plan.md", "Dependências", "Bloqueada por"),
+        ("task_plan.md", "A Fazer", "Concluído parcialmente"),
+        ("task_plan.md", "A Fazer", "Feito 50%"),
+        ("tasks/T1.md", "- **Dependências**", "- **Dependentes**: T3\n- **Dependências**"),
+    ],
+)
+def test_other_ways_to_say_the_same(sample, name, old, new):
+    (sample / "tasks/T4.md").write_text("# T4\nOnly the table says what this follows.\n")
+    clean = essence(read_plan(sample))
+    edit(sample / name, old, new)
+    assert essence(read_plan(sample)) == clean
+
+
+def test_a_dependency_section_counts_and_an_empty_task_file_is_refused(sample):
+    edit(
+        sample / "tasks/T2.md",
+        "## 6. Testes",
+        "## Dependências\n- T1: os códigos, não T5\n- Bloqueia T4\n\n## 6. Testes",
+    )
+    assert read_plan(sample).tasks[1].depends_on == ["T1"]
+    (sample / "tasks/T2.md").write_text("\n")
+    with pytest.raises(BadInput, match="is empty"):
+        read_plan(sample)

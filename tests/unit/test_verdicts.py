@@ -68,7 +68,7 @@ def test_an_approval_beside_an_objection_is_none(gate, reply):
 
 
 @pytest.mark.parametrize(
-    "reply", [APPROVAL, f"Ran it.\n```json\n{APPROVAL}\n```\nBye {{}}", f'{{"log": 1}}\n{APPROVAL}\r\n']
+    "reply", [APPROVAL, f"Ran it.\n```json\n{APPROVAL}\n```\nBye {{}}", f'{{"status": 200}}\n{APPROVAL}\r\n']
 )
 def test_a_verdict_is_found_among_logs_and_prose(reply):
     assert parse(reply, ["1"]).verdict == "approved"

@@ -10,10 +10,13 @@ STATE_FILES = ["sdd_state.yaml", "_run/sdd_state.yaml"]
 ID = r"(task |tarefa )?id\b"
 NAME = r"nome|name|titulo|title|(task|tarefa)( name| title)?$|descri"
 STATUS = r"status|situacao|estado"
-DEPENDENCIES = r"depend[a-z]*( de| on)?|deps|pre ?requisit[a-z]*"
+DEPENDENCIES = (
+    r"depend(?!ent|ant)[a-z]*( de| on)?|deps|pre ?requisit[a-z]*|predecess[a-z]*"
+    r"|blocked by|bloquead[ao] por|requires|requer|after|apos|depois de"
+)
 COMPLETION = r"criterios? de conclusao|completion criteria|definition of done"
 CHECKLIST = r"check ?list|final checklist"
-DONE = r"concluid[oa]|done|complet[oa]|completed?|finalizad[oa]|feit[oa]"
+DONE = r"concluid[oa]|done|complet[oa]|completed?|finalizad[oa]|feit[oa]|implementad[oa]|implemented"
 
 
 def identification(document: Document) -> range:
@@ -27,13 +30,12 @@ def identification(document: Document) -> range:
 def task_rows(document: Document) -> Iterator[tuple[Table, list[Span], Span]]:
     """Each task's table, row and id. Tables of risks and user stories also hold task ids, and are passed over."""
     listing = document.section(r"lista de (tasks|tarefas)|task list|(tasks|tarefas)$")
-    identified = [table for table in document.tables_in(listing) or document.tables if table.column(ID) is not None]
-    tables = [table for table in identified if table.column(NAME) is not None]
-    first = next((t for t in tables if t.column(f"{STATUS}|{DEPENDENCIES}") is not None), tables[0] if tables else None)
+    tables = [table for table in document.tables if table.has(ID) and table.has(NAME)]
+    listed = [table for table in tables if listing and table.index in listing.lines]
+    likely = sorted(listed or tables, key=lambda table: (not table.has(DEPENDENCIES), not table.has(STATUS)))
     for table in tables:
-        # Under the task list's heading, a table for each phase may differ in its columns.
-        phase = listing and table.index in listing.lines and table.column(STATUS) is not None
-        if first and (table.header == first.header or phase):
+        # There may be a table for each phase, and they may differ in their columns.
+        if table.header == likely[0].header or (table.has(STATUS) and (table in listed or table.has(DEPENDENCIES))):
             for row in table.rows:
                 cell = table.cell(row, ID) or Span("", row[0].index, 0)
                 if sum(bool(span.text) for span in row) > 1 or re.fullmatch(r"\S*\d\S*", plain(cell.text)):

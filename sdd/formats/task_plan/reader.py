@@ -37,6 +37,8 @@ def read(path: Path) -> Plan:
     plan = Plan(NAME, path, title, [], files=[path])
     ids = Ids([task_id.text for _, _, task_id in rows])
     plan.tasks = [_task(plan, ids, *row) for row in rows]
+    if len(rows) > 1 and not rows[0][0].has(layout.DEPENDENCIES) and not any(task.depends_on for task in plan.tasks):
+        plan.notes.append(f"{path}: no column or field states dependencies, so every task may start at once.")
     plan.files += [path.parent / name for name in layout.STATE_FILES if (path.parent / name).is_file()]
     plan.completion = [i.text for i in document.items_in(document.section(layout.COMPLETION)) if i.box is False]
     _find_companions(plan, document, fields)
@@ -56,6 +58,8 @@ def _task(plan: Plan, ids: Ids, table: Table, row: list[Span], task_id: Span) ->
     task.source = Path(os.path.relpath(file, plan.path.parent)).as_posix()
     plan.files.append(file)
     document = Document(read_text(file))
+    if not str(document).strip():
+        raise BadInput(f"The file of task {task.id} is empty.", "Say in it what the task is to do.", file)
     fields = layout.identification(document)
 
     own_status = document.field(layout.STATUS, fields)
@@ -73,6 +77,12 @@ def _task(plan: Plan, ids: Ids, table: Table, row: list[Span], task_id: Span) ->
             raise BadInput(problem, "List task ids, or write Nenhuma; a remark goes in brackets.", where, span.line)
         for dependency in found:
             task.stated_at.setdefault(dependency, (where, span.line))
+    for item in document.items_in(document.section(rf"({layout.DEPENDENCIES})$")):
+        first = layout.task_id(item.text)  # Only an item that begins with an id states one; the rest is prose.
+        for dependency in (
+            (ids.dependencies(re.split(r":| - | — ", item.text)[0], task.id) or []) if first in ids.ids else []
+        ):
+            task.stated_at.setdefault(dependency, (file, item.index + 1))
     task.depends_on = list(task.stated_at)
 
     agent = document.field(AGENT, fields) or table.cell(row, rf"({AGENT})$")
@@ -173,6 +183,8 @@ def _task_file(plan_path: Path, task: PlanTask, cell: Span | None) -> Path:
 
 def _mark(status: Span | None) -> Mark:
     words = fold(status.text) if status else ""
+    if status and re.search(r"\b(parcial|partial|exceto|except|falta)|(?<!100)%", f"{words} {status.text}"):
+        return Mark.OPEN
     if status and not words and "✅" in status.text:
         return Mark.DONE
     return next((mark for mark, pattern in MARKS.items() if re.match(rf"(x )?({pattern})\b", words)), Mark.OPEN)
