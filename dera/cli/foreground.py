@@ -51,7 +51,7 @@ def run(order: Order, *, as_json: bool, fresh: bool = False, browser: bool = Fal
             return 130
         _conclude(follower.session, as_json=as_json)
         if linger and follower.interactive and stack.children:
-            say(f"The admin stays at {stack.url} until Ctrl-C.")
+            say(f"The server stays up until Ctrl-C: {signin.new_link(stack.url)}")
             with suppress(KeyboardInterrupt):
                 serve.keep_up(stack)
         _serve_guests(stack)
