@@ -1,9 +1,20 @@
 from django.urls import path
 
-from dashboard import signin, views
+from dashboard import signin
+from dashboard.stream import http
+from dashboard.views import actions, board, pages, start
 
 urlpatterns = [
-    path("", views.home, name="home"),
-    path("healthz", views.healthz),
-    path(f"{signin.PATH}/<token>", views.sign_in),
+    path("", board.board, name="home"),
+    path("inbox/", pages.inbox, name="inbox"),
+    path("epics/<int:pk>/", pages.epic, name="epic"),
+    path("start/", start.start, name="start"),
+    path("stream", http.stream),
+    path("healthz", pages.healthz),
+    path(f"{signin.PATH}/<token>", pages.sign_in),
+    path("checkpoints/<int:pk>/answer", actions.answer, name="answer"),
+    path("tasks/<int:pk>/message", actions.message, name="message"),
+    path("tasks/<int:pk>/reorder", actions.reorder),
+    *(path(f"tasks/<int:pk>/{verb}", actions.steer, {"verb": verb}) for verb in ("pause", "resume", "cancel", "retry")),
+    *(path(f"runs/<int:pk>/{verb}", actions.control_run, {"verb": verb}) for verb in ("pause", "resume", "abort")),
 ]

@@ -5,4 +5,8 @@ from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dera.settings")
 
-application = ProtocolTypeRouter({"http": get_asgi_application()})
+http = get_asgi_application()
+
+from dashboard.stream.socket import application as websocket  # noqa: E402 (it needs the models)
+
+application = ProtocolTypeRouter({"http": http, "websocket": websocket})

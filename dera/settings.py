@@ -17,6 +17,8 @@ ALLOWED_HOSTS = ["127.0.0.1", "localhost", *env.list("DERA_ALLOWED_HOSTS", defau
 ROOT_URLCONF = "dera.urls"
 ASGI_APPLICATION = "dera.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("pt-br", "Português (Brasil)")]
 try:
     TIME_ZONE = ZoneInfo(tzlocal.get_localzone_name() or "UTC").key
 except (KeyError, ValueError):  # The machine's zone has no name, or two.
@@ -30,6 +32,9 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
     "sdd",
     "kb",
     "orchestration",
@@ -39,6 +44,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -68,7 +74,44 @@ LOGIN_REDIRECT_URL = "home"
 # Browsers share cookies between the ports of one host.
 SESSION_COOKIE_NAME = f"dera-{hashlib.sha256(bytes(DERA_HOME)).hexdigest()[:8]}"
 CSRF_COOKIE_NAME = f"{SESSION_COOKIE_NAME}-csrf"
-UNFOLD = {"SITE_TITLE": "Dera", "SITE_HEADER": "Dera", "SITE_URL": None, "SITE_SYMBOL": "account_tree"}
+UNFOLD = {
+    "SITE_TITLE": "Dera",
+    "SITE_HEADER": "Dera",
+    "SITE_SYMBOL": "account_tree",
+    "SHOW_HISTORY": False,  # The audit trail has it.
+    "SHOW_LANGUAGES": True,
+    "STYLES": ["/static/dashboard/parts.css"],
+    "SIDEBAR": {"navigation": "dashboard.admin.navigation.sidebar"},
+}
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "dashboard.api.auth.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["dashboard.api.auth.Scoped"],
+    "DEFAULT_THROTTLE_CLASSES": ["dashboard.api.auth.CallerThrottle"],
+    "DEFAULT_THROTTLE_RATES": {"caller": env.str("DERA_API_RATE", default="1200/min")},
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["dashboard.api.plumbing.BoundedJsonParser"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "dashboard.api.plumbing.Pages",
+    "DEFAULT_SCHEMA_CLASS": "dashboard.api.schema.Schema",
+    "EXCEPTION_HANDLER": "dashboard.api.errors.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Dera",
+    "VERSION": "1",
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SERVE_PERMISSIONS": REST_FRAMEWORK["DEFAULT_PERMISSION_CLASSES"],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "ENUM_NAME_OVERRIDES": {
+        "WorkStatus": "sdd.models.Status",
+        "RunStatus": "orchestration.models.Session.Status",
+        "Phase": "sdd.models.Phase",
+    },
+}
 
 SOCKET_FOLDER = home.socket_folder(DERA_HOME)
 DERA_PRIVATE_PATHS = [SOCKET_FOLDER]  # hidden from agents, like the runtime root

@@ -1,54 +1,72 @@
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import timedelta
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from orchestration.engine.schedule import Candidate, collide
-from orchestration.models import LIVE, Session
-from sdd.models import FINAL, Phase, Status, Task
+from orchestration.models import LIVE, Attempt, Checkpoint, Session
+from sdd.models import FINAL, Phase, Status, Story, Task
 from sdd.plan import Mark
 
 FIELDS = [*Candidate._fields[1:], "story", "commit", "waits_for", "mark"]  # those of a task that are read here
 
 
 class Activity:
-    """What each task is doing, or why it waits."""
+    """What each of these tasks is doing, or why it waits, in a fixed number of queries."""
 
-    def __init__(self, session: Session, tasks: list[Task]) -> None:
-        self.session = session
-        self.started = dict(session.attempts.filter(LIVE).values_list("task", "published_at"))
-        self.checkpoints = dict(session.checkpoints.filter(answer="").values_list("key", "pk"))
-        self.unfinished = {task.key for task in tasks if task.status not in FINAL}
-        self.running = [_candidate(task) for task in tasks if task.status == Status.RUNNING]
-        self.story = session.story
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        stories = Story.objects.filter(pk__in={task.story_id for task in tasks}).select_related("epic__session")
+        self.stories = {story.pk: story for story in stories}
+        self.live = {attempt.task_id: attempt for attempt in Attempt.objects.filter(LIVE)}
+        self.checkpoints = {(c.session_id, c.key): c for c in Checkpoint.objects.filter(answer="")}
+        others = Task.objects.filter(story__in=self.stories).exclude(status__in=FINAL)
+        needed = {key for task in tasks if task.status == Status.PENDING for key in task.depends_on}
+        self.unfinished = set(others.filter(key__in=needed).values_list("story", "key"))
+        running = others.filter(status=Status.RUNNING).values_list("story", *Candidate._fields)
+        self.running = [(story, Candidate(*fields)) for story, *fields in running]
+
+    def session(self, task: Task) -> Session:
+        return self.stories[task.story_id].epic.session
+
+    def checkpoint(self, task: Task) -> Checkpoint | None:
+        """The question that holds it, which may be one about the whole run."""
+        key = task.waits_for or self.stories[task.story_id].waits_for
+        return None if task.status in FINAL else self.checkpoints.get((self.session(task).pk, key))
 
     def of(self, task: Task) -> str:
         if task.status in FINAL:
-            return (
-                task.commit[:10]
-                if task.status == Status.DONE and task.commit
-                else f"{task.mark} in the plan" * (task.mark != Mark.OPEN)
-            )
-        if task.pk in self.started:
-            return f"{task.phase} {_since(self.started[task.pk])}"
-        if number := self.checkpoints.get(task.waits_for or self.story.waits_for):
-            return f"checkpoint {number}"
+            return task.commit[:10] if task.status == Status.DONE and task.commit else self.why(task)
+        if attempt := self.live.get(task.pk):
+            return f"{task.phase} {duration(timezone.now() - attempt.published_at)}"
+        return self.why(task)
+
+    def why(self, task: Task) -> str:
+        """Empty for a task that is at work or has landed."""
+        if task.status in FINAL:
+            marks: dict[str, str] = {Mark.DONE: _("done in the plan"), Mark.OPEN: ""}
+            return marks.get(task.mark, _("left out by the plan"))
+        if task.pk in self.live:
+            return ""
+        if task.status == Status.PAUSED:
+            return _("paused")
+        if checkpoint := self.checkpoint(task):
+            return _("waits for checkpoint %(number)s") % {"number": checkpoint.pk}
+        if self.session(task).status == Session.Status.PAUSED:
+            return _("the run is paused")
         if task.not_before:
-            return f"usage limit, until {task.not_before.astimezone():%a %H:%M}"
-        if needed := [key for key in task.depends_on if key in self.unfinished]:
-            return f"after {', '.join(needed)}"
-        if self.session.status == Session.Status.PAUSED:
-            return "paused"
-        if task.status == Status.PENDING and (rivals := [o.key for o in self.running if collide(_candidate(task), o)]):
-            return f"shares a file with {', '.join(rivals)}"
-        if self.story.phase == Phase.PREPARE:
-            return "after the first checks"
-        return "in the merge queue" if task.phase == Phase.LAND else "for a free slot"
+            return _("usage limit, until %(time)s") % {"time": f"{task.not_before.astimezone():%Y-%m-%d %H:%M}"}
+        if needed := [key for key in task.depends_on if (task.story_id, key) in self.unfinished]:
+            return _("after %(tasks)s") % {"tasks": ", ".join(needed)}
+        if task.status == Status.PENDING:
+            own = Candidate(*(getattr(task, name) for name in Candidate._fields))
+            if rivals := [other.key for story, other in self.running if story == task.story_id and collide(own, other)]:
+                return _("shares a file with %(tasks)s") % {"tasks": ", ".join(rivals)}
+        if self.stories[task.story_id].phase == Phase.PREPARE:
+            return _("after the first checks")
+        return _("in the merge queue") if task.phase == Phase.LAND else _("waits for a free slot")
 
 
-def _candidate(task: Task) -> Candidate:
-    return Candidate(*(getattr(task, name) for name in Candidate._fields))
-
-
-def _since(moment: datetime) -> str:
-    minutes, seconds = divmod(int((timezone.now() - moment).total_seconds()), 60)
-    return f"{minutes}:{seconds:02}"
+def duration(span: timedelta) -> str:
+    minutes, seconds = divmod(max(int(span.total_seconds()), 0), 60)
+    return f"{minutes // 60}h{minutes % 60:02}m" if minutes >= 60 else f"{minutes}m{seconds:02}s"

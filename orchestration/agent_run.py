@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
@@ -13,17 +14,19 @@ from django.db.models import Sum
 from orchestration import prompts
 from orchestration.agents import ADAPTERS
 from orchestration.agents.definitions import Definition
-from orchestration.agents.protocol import Reply, Request, Usage
+from orchestration.agents.protocol import Entry, Reply, Request, Usage
 from orchestration.checks.install import set_up
 from orchestration.checks.prove import commands
 from orchestration.config import HANDLES
 from orchestration.engine.job import Job, PhaseError
+from orchestration.engine.leases import holding
+from orchestration.engine.states import tell
 from orchestration.git.worktrees import Worktree, borrow
 from orchestration.models import Cost
 from orchestration.process.watch import End, Limits
 from orchestration.room import is_confined, open_room
 from orchestration.transcript import Transcript
-from sdd.models import FINAL, Phase, Task
+from sdd.models import EDITING, FINAL, Task
 from sdd.text import printable
 from sdd.verdicts import SCHEMA
 
@@ -52,10 +55,11 @@ class AgentRun:
     def __init__(self, job: Job, worktree: Worktree, commit: str, *, base: str) -> None:
         """The agent works on `commit`. The repository's instructions are those of `base`, which it has not edited."""
         self.job, self.worktree, self.base = job, worktree, base
-        self.edits = job.phase in {Phase.DEVELOP, Phase.FIX, Phase.REPAIR}
+        self.edits = job.phase in EDITING
         task = job.attempt.task
         own = [job.task.agent or job.session.agent] if self.edits else []
         names = own + HANDLES["develop" if self.edits else job.phase]
+        self.name = next(filter(None, names))
         self.agent = job.config.agent(names)
         self.adapter = ADAPTERS[str(self.agent.adapter)]
         defined = job.session.definitions
@@ -105,6 +109,7 @@ class AgentRun:
             )
             argv, stdin, env = adapter.invocation(request)
             (room.scratch / "stdin").write_text(stdin)
+            succeeded = False
             try:
                 ended = room.run(
                     argv,
@@ -116,19 +121,38 @@ class AgentRun:
                     on_stdout=transcript.stdout,
                     on_stderr=transcript.stderr,
                     on_tick=transcript.tick,
+                    on_start=self._started,
                 )
+                if ended.end != End.EXITED:
+                    transcript.add(Entry("log", f"Dera stopped the agent here: {ended.end.replace('_', ' ')}."))
                 reply = adapter.finish(ended.code, "\n".join(transcript.last_errors))
+                succeeded = ended.end == End.EXITED and not reply.failure
             except BaseException:
                 adapter.finish(1, "")  # An interrupted run has cost something too.
                 raise
             finally:
                 transcript.flush()
                 self._book(adapter.reply)
+                self._ended(success=succeeded)
         if ended.end != End.EXITED:
             raise PhaseError(ended.end, "Dera stopped the agent at this limit. `limits` in the settings moves it.")
         if reply.failure:
             raise PhaseError(reply.failure, printable(reply.detail), reply.retry_at)
         return reply
+
+    def _started(self, pid: int) -> None:
+        job, self.started = self.job, time.monotonic()
+        job.attempt.pid = pid
+        holding(job.attempt).update(pid=pid, agent=self.name)
+        facts = {"agent": self.name, "pid": pid, "task": str(job.work)}
+        tell(job.session, "agent_started", f"@{self.name} began {job.phase}", job.attempt.task, **facts)
+
+    def _ended(self, *, success: bool) -> None:
+        job = self.job
+        if job.attempt.pid:
+            seconds = round(time.monotonic() - self.started, 3)
+            facts = {"agent": self.name, "pid": job.attempt.pid, "success": success, "duration": seconds}
+            tell(job.session, "agent_ended", f"@{self.name} ended {job.phase}", job.attempt.task, **facts)
 
     def _pin_script(self) -> None:
         """A reviewer that is a script in the repository runs as the user has it, not as the change rewrote it."""

@@ -1,6 +1,7 @@
 from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
 
 
 class OrchestrationConfig(AppConfig):
     name = "orchestration"
-    verbose_name = "Runs"
+    verbose_name = _("Runs")

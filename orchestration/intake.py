@@ -9,9 +9,9 @@ from filelock import FileLock
 from orchestration import setup
 from orchestration.config import FOLDER
 from orchestration.engine import control
-from orchestration.engine.states import locked, tell
+from orchestration.engine.states import Actor, locked, note_decision, tell
 from orchestration.git.clone import Clone
-from orchestration.models import Session, clone_of
+from orchestration.models import Agent, Session, clone_of
 from orchestration.preflight import Order
 from sdd.errors import BadInput
 from sdd.graph import chain_lengths, dependants
@@ -21,7 +21,7 @@ from sdd.plan import Mark, Plan
 BRIEF = "title source objective description criteria files references tests checklist user_stories depends_on digest"
 
 
-def take(order: Order, *, fresh: bool = False) -> Session:
+def take(order: Order, by: Actor, *, fresh: bool = False) -> Session:
     """A repository, plan and tag have one run at a time. It is under way when this returns, if it has not ended."""
     path = order.checkout.path
     project, _ = Project.objects.get_or_create(path=str(path), defaults={"name": path.name})
@@ -35,9 +35,9 @@ def take(order: Order, *, fresh: bool = False) -> Session:
         else:
             start = _starting_commit(order, clone)
             if session:
-                control.abort(session.pk, "Replaced by a fresh run.")
-            session = _create(order, project, start)
-    control.resume(session.pk)
+                control.abort(session.pk, by)
+            session = _create(order, by, project, start)
+    control.resume(session.pk, by)
     session.refresh_from_db()
     return session
 
@@ -51,7 +51,7 @@ def _continue(session: Session, order: Order) -> None:
         raise BadInput(problem, remedy + undo, order.plan.path)
     if session.status in Session.UNFINISHED:
         session.agent, session.push = order.agent or session.agent, order.push or session.push
-        now = setup.reread(session, order.setup.search_path)
+        now = setup.reread(session, Agent.for_checkout(order.checkout.path), order.setup.search_path)
         with locked(session.pk) as current:
             current.agent, current.push = session.agent, session.push
             current.save(update_fields=["agent", "push"])
@@ -99,7 +99,7 @@ def _plan_files(order: Order) -> list[Path]:
     return [*order.plan.files, *order.plan.documents.values()]
 
 
-def _create(order: Order, project: Project, start: str) -> Session:
+def _create(order: Order, by: Actor, project: Project, start: str) -> Session:
     plan = order.plan
     name = slugify(plan.title)[:60].strip("-_") or "plan"
     branch = order.checkout.free_branch(f"dera/{name}", taken=list(project.epics.values_list("branch", flat=True)))
@@ -126,6 +126,7 @@ def _create(order: Order, project: Project, start: str) -> Session:
         Task.objects.bulk_create(tasks)
         session = Session.objects.create(epic=epic, agent=order.agent, author=author, push=order.push)
         setup.apply(session, order.setup)
+        note_decision(session, by, "start the run")
         for note in [*plan.notes, *order.setup.notes]:
             tell(session, "note", note)
         tell(session, "session", f"Running {plan.title} from {order.head[:10]} onto {branch}.", status=session.status)

@@ -1,8 +1,10 @@
-"""All that can be wrong with a request to run a plan, found before anything starts. It needs no database."""
+"""All that can be wrong with a request to run a plan, found before anything starts."""
 
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from orchestration import setup
 from orchestration.config import FOLDER, HANDLES
@@ -11,6 +13,7 @@ from sdd.errors import BadInput
 from sdd.formats import read_plan
 from sdd.plan import Mark, Plan
 
+StoredAgents = Callable[[Path], Sequence[Any]]
 REVIEWERS = {name for role, names in HANDLES.items() if role != "develop" for name in names}
 
 
@@ -42,12 +45,21 @@ class Order:
         return self.plan.path.is_relative_to(self.checkout.path)
 
 
-def check(plan_path: Path, repo: Path | None, *, tag: str = "", agent: str = "", push: bool = False) -> Order:
+def check(
+    plan_path: Path,
+    repo: Path | None,
+    *,
+    tag: str = "",
+    agent: str = "",
+    push: bool = False,
+    stored: StoredAgents = lambda _: [],
+) -> Order:
+    """`stored` gives the agents that are set up in the admin for a checkout."""
     if not plan_path.exists() and repo and (repo / plan_path).exists():
         plan_path = repo / plan_path
     plan = read_plan(plan_path.resolve(), tag)
     checkout = Checkout.containing(repo or Path.cwd())
-    found = setup.read(checkout.path, os.environ.get("PATH", os.defpath))
+    found = setup.read(checkout.path, os.environ.get("PATH", os.defpath), stored(checkout.path))
     order = Order(plan, checkout, checkout.head(), found, agent.removeprefix("@"), push)
     for file in [*plan.files, *plan.documents.values()]:
         if file.is_symlink():

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +17,7 @@ from orchestration.process import environment
 from sdd.errors import BadInput
 
 if TYPE_CHECKING:
+    from orchestration.models import Agent as StoredAgent
     from orchestration.models import Session
 
 CLIS = {name: adapter for name, adapter in ADAPTERS.items() if adapter.program}
@@ -79,9 +80,11 @@ class Setup:
         return next((name for name in installed if logged_in(CLIS[name], self.search_path)), installed[0])
 
 
-def read(checkout: Path, search_path: str) -> Setup:
+def read(checkout: Path, search_path: str, stored: Sequence["StoredAgent"]) -> Setup:
     config, notes = project_config.load(checkout)
-    return Setup(config, definitions.find(checkout), prompts.overrides(checkout), search_path, notes)
+    config.agents = {agent.name: agent.settings for agent in stored} | config.agents
+    defined = {agent.name: definitions.Definition(prompt=agent.instructions) for agent in stored if agent.instructions}
+    return Setup(config, defined | definitions.find(checkout), prompts.overrides(checkout), search_path, notes)
 
 
 def logged_in(adapter: type[Adapter], search_path: str) -> bool:
@@ -95,9 +98,9 @@ def logged_in(adapter: type[Adapter], search_path: str) -> bool:
         return False
 
 
-def reread(session: "Session", search_path: str = "") -> Setup:
+def reread(session: "Session", stored: Sequence["StoredAgent"], search_path: str = "") -> Setup:
     """The set-up as the user has it now. Only a person's own act, a retry or a new `dera run`, comes here."""
-    setup = read(session.checkout.path, search_path or session.search_path)
+    setup = read(session.checkout.path, search_path or session.search_path, stored)
     if not search_path and not setup.config.agent(["default"]).adapter:
         setup.config.agents.setdefault("default", session.config.agent(["default"]))
     setup.choose_programs(session.checkout.path, _executors(session))

@@ -19,13 +19,21 @@ TOTALS = {
 }
 
 
+def spend_by(field: str, **filters: Any) -> dict[Any, Spend]:
+    rows = Cost.objects.filter(**filters).values_list(field).annotate(**TOTALS)
+    return {key: Spend(*totals) for key, *totals in rows}
+
+
 def spend_by_task(session: Session) -> dict[int | None, Spend]:
-    rows = Cost.objects.filter(attempt__session=session).values_list("attempt__task").annotate(**TOTALS)
-    return {task: Spend(*totals) for task, *totals in rows}
+    return spend_by("attempt__task", attempt__session=session)
+
+
+def spend_of(**filters: Any) -> Spend:
+    return Spend(*Cost.objects.filter(**filters).aggregate(**TOTALS).values())
 
 
 def total_spend(session: Session) -> Spend:
-    return Spend(*Cost.objects.filter(attempt__session=session).aggregate(**TOTALS).values())
+    return spend_of(attempt__session=session)
 
 
 def question(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -53,9 +61,10 @@ def summarise(session: Session) -> dict[str, Any]:
         "user_stories": epic.user_stories,
         "old_failures": [test for tests in session.old_failures.values() for test in tests],
         "checkpoints": [question(open_) for open_ in session.checkpoints.filter(answer="").select_related("task")],
-        "decisions": list(
-            session.checkpoints.exclude(answered_by="").values("reason", "answer", "answered_by", "comment")
-        ),
+        "decisions": [
+            {name: getattr(checkpoint, name) for name in ("reason", "answer", "answered_by", "comment")}
+            for checkpoint in session.checkpoints.exclude(answered_by="")
+        ],
         "notes": list(session.events.filter(kind="note").values_list("message", flat=True)),
         "cost": spend.as_json() | {"text": str(spend)},
     }

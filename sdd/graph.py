@@ -40,3 +40,17 @@ def dependants(graph: Mapping[Node, Collection[Node]], nodes: Iterable[Node]) ->
         found.update(new)
         frontier += new
     return found
+
+
+def critical_path(graph: Mapping[Node, Collection[Node]]) -> list[Node]:
+    """A longest chain among the graph's own nodes, from first to last."""
+    before: dict[Node, tuple[int, Node | None]] = {}
+    for node in TopologicalSorter(graph).static_order():
+        if node in graph:
+            options = ((before[other][0] + 1, other) for other in graph[node] if other in graph)
+            before[node] = max(options, key=lambda option: option[0], default=(1, None))
+    path, last = [], max(before, key=lambda node: before[node][0], default=None)
+    while last is not None:
+        path.append(last)
+        last = before[last][1]
+    return path[::-1]

@@ -5,8 +5,9 @@ import json
 import os
 import signal
 import sys
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -20,6 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+token = typer.Typer(help="Tokens for the REST API.", rich_markup_mode=None)
+app.add_typer(token, name="token")
 
 Json = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
 Repo = Annotated[Path | None, Option(help="The repository. By default, the current one.", metavar="DIR")]
@@ -58,7 +61,7 @@ def run(
     """Run a plan to a proven branch, or go on with its unfinished run."""
     from orchestration import preflight
 
-    order = preflight.check(plan, repo, tag=tag, agent=agent, push=push)
+    order = preflight.check(plan, repo, tag=tag, agent=agent, push=push, stored=_stored_agents)
     _open_database()
     from dera.cli import foreground
 
@@ -87,12 +90,23 @@ def show_plan(plan: PlanPath, tag: Tag = "", as_json: Json = False) -> None:
 
 
 @app.command()
-def status(repo: Repo = None, number: Run = None, as_json: Json = False) -> None:
+def status(
+    repo: Repo = None,
+    number: Run = None,
+    watch: Annotated[bool, Option("--watch", "-w", help="Show what Bob is doing, every second, until Ctrl-C.")] = False,
+    detailed: Annotated[
+        bool, Option("--detailed", help="With --watch: each agent, why it runs and what is next.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Show where a run stands, and why each task waits."""
     _open_database()
-    from dera.cli import inspect
+    from dera.cli import inspect, watching
 
-    inspect.status(repo, number, as_json=as_json)
+    if watch or detailed:
+        watching.watch(detailed=detailed, as_json=as_json, once=not watch)
+    else:
+        inspect.status(repo, number, as_json=as_json)
 
 
 @app.command()
@@ -105,12 +119,17 @@ def report(repo: Repo = None, number: Run = None, as_json: Json = False) -> None
 
 
 @app.command()
-def logs(task: Annotated[str, Argument(help="A task's id.")] = "", repo: Repo = None, number: Run = None) -> None:
+def logs(
+    task: Annotated[str, Argument(help="A task's id.")] = "",
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on printing until it ends.")] = False,
+    repo: Repo = None,
+    number: Run = None,
+) -> None:
     """Print a run's events, or one task's transcripts and check output."""
     _open_database()
-    from dera.cli import inspect
+    from dera.cli import logs
 
-    inspect.logs(repo, number, task)
+    logs.show(repo, number, task, follow=follow)
 
 
 @app.command()
@@ -144,6 +163,39 @@ def link() -> None:
     serve.link()
 
 
+@token.command("create")
+def create_token(
+    name: str,
+    scope: Annotated[
+        list[str] | None, Option(help="read, run or answer; may be repeated. By default, read and run.")
+    ] = None,
+    days: Annotated[int, Option(min=1, max=3650, help="How long it works.")] = 90,
+) -> None:
+    """Print a new API token, once."""
+    _open_database()
+    from dera.cli import tokens
+
+    tokens.create(name, scope or [], days)
+
+
+@token.command("list")
+def list_tokens() -> None:
+    """List the tokens, without their secrets."""
+    _open_database()
+    from dera.cli import tokens
+
+    tokens.show()
+
+
+@token.command("revoke")
+def revoke_token(name: str) -> None:
+    """Stop every token of this name from working."""
+    _open_database()
+    from dera.cli import tokens
+
+    tokens.revoke(name)
+
+
 @app.command()
 def doctor(as_json: Json = False) -> None:
     """Check git, the agent CLIs and their logins, the sandbox, Redis and the disk."""
@@ -163,6 +215,18 @@ def manage(context: typer.Context) -> None:
     execute_from_command_line(["dera manage", *context.args])
 
 
+def _stored_agents(checkout: Path) -> list[Any]:
+    from dera import home
+
+    if not home.root().exists():  # Bad input leaves nothing behind, not even a runtime root.
+        return []
+    _open_database()
+    from orchestration.models import Agent
+
+    return Agent.for_checkout(checkout)
+
+
+@cache
 def _open_database() -> None:
     from dera.launcher.database import open_database
 

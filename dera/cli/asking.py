@@ -1,13 +1,14 @@
 """Checkpoints in the terminal."""
 
-import getpass
 import re
 import textwrap
 
+from dera.cli.runs import operator
 from dera.cli.terminal import put, put_json, say
 from dera.launcher.stack import running_url
 from orchestration import summary
 from orchestration.engine import answers
+from orchestration.engine.states import Refused
 from orchestration.models import Checkpoint, Session
 from sdd.errors import BadInput
 from sdd.text import printable
@@ -29,7 +30,7 @@ def describe(checkpoint: Checkpoint) -> str:
 
 
 def give(checkpoint: Checkpoint, option: str, comment: str) -> None:
-    answers.answer(checkpoint, option.lower(), by=getpass.getuser(), comment=printable(comment))
+    answers.answer(checkpoint, option.lower(), by=operator(), comment=printable(comment))
 
 
 def answer(name: str, option: str, comment: str, *, as_json: bool) -> None:
@@ -43,7 +44,7 @@ def answer(name: str, option: str, comment: str, *, as_json: bool) -> None:
     checkpoint = _find(name)
     try:
         give(checkpoint, option, comment)
-    except answers.Refused as refusal:
+    except Refused as refusal:
         raise BadInput(str(refusal), "`dera answer` lists what is open.") from None
     if as_json:
         put_json({"checkpoint": checkpoint.pk, "answer": checkpoint.answer})

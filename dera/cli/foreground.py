@@ -13,12 +13,15 @@ from rich.live import Live
 from dashboard import signin
 from dera.cli import asking, serve
 from dera.cli.panel import panel
+from dera.cli.runs import operator
 from dera.cli.terminal import inert, put, put_json, say
 from dera.launcher import guests
 from dera.launcher.stack import Stack, running_url
 from dera.launcher.supervisor import GaveUp
 from orchestration import intake, summary
-from orchestration.engine import answers, control
+from orchestration.bob.status import Exporter
+from orchestration.engine import control
+from orchestration.engine.states import Refused
 from orchestration.git.run import GitError
 from orchestration.models import LIVE, Attempt, Checkpoint, Session
 from orchestration.preflight import Order
@@ -32,7 +35,7 @@ EXIT_STATUS: dict[str, int] = {Session.Status.DONE: 0, Session.Status.WAITING: 3
 def run(order: Order, *, as_json: bool, fresh: bool = False, browser: bool = False, linger: bool = False) -> int:
     """`linger` keeps the server up afterwards, for a person to look around."""
     try:
-        session = intake.take(order, fresh=fresh)
+        session = intake.take(order, operator(), fresh=fresh)
     except GitError as error:
         raise BadInput(str(error), "Mend what git reports, and run this again.", order.checkout.path) from None
     with Stack(any_port=True) as stack:
@@ -46,7 +49,8 @@ def run(order: Order, *, as_json: bool, fresh: bool = False, browser: bool = Fal
                 put_json(summary.summarise(session) | {"status": "failed", "error": str(reason)})
             return 1
         except KeyboardInterrupt:
-            control.pause(session.pk)
+            if session.status == Session.Status.RUNNING:  # One that only waits goes on when it is answered.
+                control.pause(session.pk, operator())
             say("Paused, with all work kept. The same command goes on from here.")
             return 130
         _conclude(follower.session, as_json=as_json)
@@ -56,6 +60,8 @@ def run(order: Order, *, as_json: bool, fresh: bool = False, browser: bool = Fal
                 serve.keep_up(stack)
         _serve_guests(stack)
         stack.stop(gently=Attempt.objects.filter(LIVE).exists() or session.status == Session.Status.ABORTED)
+        if stack.url:
+            Exporter().refresh()  # The worker was stopped before it could say that the run has ended.
     return EXIT_STATUS.get(session.status, 1)
 
 
@@ -116,18 +122,20 @@ class Follower:
             elif others := Session.objects.filter(status=Session.Status.RUNNING).exclude(pk=self.session.pk):
                 self._print(f"Unfinished, and going on as well: {'; '.join(map(str, others))}")
             # A link that signs in is for a person's terminal, never for a log.
-            link = signin.new_link(url) if self.interactive else f"{url}/admin/ (`dera link` signs you in)"
-            self.footer = f"Admin: {link}"
+            link = signin.new_link(url) if self.interactive else f"{url} (`dera link` signs you in)"
+            self.footer = f"Board and admin: {link}"
             if not self.interactive:
                 say(self.footer)
             elif self.browser:
                 webbrowser.open(signin.new_link(url))
 
     def _tell_events(self) -> None:
-        for event in self.session.events.filter(pk__gt=self.seen):
+        for event in self.session.events.filter(pk__gt=self.seen).exclude(
+            kind__in=["agent_started", "agent_ended", "branch"]
+        ):
             self.seen = event.pk
             if self.interactive and event.kind == "checkpoint" and self.session.status == Session.Status.RUNNING:
-                self._print(asking.describe(self.session.checkpoints.get(pk=event.data["checkpoint"])))
+                self._print(asking.describe(self.session.checkpoints.get(pk=event.data["context"]["checkpoint"])))
             elif not self.interactive or event.kind not in {"task", "story"}:
                 self._print(
                     f"{event.created_at.astimezone():%H:%M:%S} {'Note: ' * (event.kind == 'note')}{event.message}"
@@ -156,7 +164,7 @@ class Follower:
                 try:
                     if option:
                         asking.give(checkpoint, option.rstrip(":,"), comment)
-                except (answers.Refused, BadInput) as refusal:
+                except (Refused, BadInput) as refusal:
                     say(str(refusal))
                 return
         say("")

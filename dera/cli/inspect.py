@@ -11,8 +11,6 @@ from dera.cli.terminal import put, put_json
 from dera.launcher.stack import running_url
 from orchestration import summary
 from orchestration.models import Session
-from sdd.errors import BadInput
-from sdd.models import Task
 
 
 def status(repo: Path | None, number: int | None, *, as_json: bool) -> None:
@@ -42,26 +40,3 @@ def report(repo: Path | None, number: int | None, *, as_json: bool) -> None:
         put_json(summary.summarise(session))
     else:
         put(summary.markdown(session).rstrip())
-
-
-def logs(repo: Path | None, number: int | None, key: str) -> None:
-    session = find_run(repo, number)
-    if not key:
-        for event in session.events.iterator():
-            put(f"{event.created_at.astimezone():%Y-%m-%d %H:%M:%S}  {event.message}")
-    elif task := session.story.tasks.filter(key=key).first():
-        _transcripts(session, task)
-    else:
-        raise BadInput(f"Run {session.pk} has no task {key}.", "`dera status` lists its tasks.")
-
-
-def _transcripts(session: Session, task: Task) -> None:
-    for attempt in task.attempts.exclude(started_at=None):
-        put(f"== {attempt.phase}: {attempt.outcome or 'running'} {attempt.failure}".rstrip())
-        for batch in attempt.output.iterator():
-            put(str(batch))
-        runs = task.check_runs.filter(created_at__gte=attempt.started_at)
-        for run in runs.filter(created_at__lte=attempt.ended_at) if attempt.ended_at else runs:
-            put(f"$ {run.command}\n{run.output}\n{run}")
-    if task.attempts.exists():
-        put(f"\nIts edits are kept under refs/dera/tasks/{task.pk}/ in {session.clone.path}")

@@ -12,7 +12,7 @@ from orchestration.models import Session
 from sdd.models import FINAL, Status
 
 STYLES = {"done": "green", "running": "cyan", "blocked": "red", "waiting": "yellow", "aborted": "red"}
-URGENCY = [Status.BLOCKED, Status.WAITING, Status.RUNNING, Status.PENDING, *FINAL]
+URGENCY = [Status.BLOCKED, Status.WAITING, Status.RUNNING, Status.PAUSED, Status.PENDING, *FINAL]
 
 
 def panel(session: Session, footer: str = "", height: int | None = None) -> Group:
@@ -22,7 +22,7 @@ def panel(session: Session, footer: str = "", height: int | None = None) -> Grou
     shown = sorted(
         sorted(tasks, key=lambda task: URGENCY.index(Status(task.status)))[:height], key=lambda task: task.pk
     )
-    doing = Activity(session, tasks)
+    doing = Activity(shown)
     spend = summary.spend_by_task(session)
     table = Table("Task", "Status", "Now", "Fixes", "Cost", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.columns[0].max_width = 44

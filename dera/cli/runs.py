@@ -7,9 +7,14 @@ from django.db.models import QuerySet
 
 from dera.cli.terminal import say
 from orchestration.engine import control
+from orchestration.engine.states import Actor
 from orchestration.git.checkout import Checkout
 from orchestration.models import Session
 from sdd.errors import BadInput
+
+
+def operator() -> Actor:
+    return Actor(getpass.getuser())
 
 
 def runs_here(repo: Path | None) -> QuerySet[Session]:
@@ -33,5 +38,5 @@ def abort(repo: Path | None, number: int | None) -> None:
     session = find_run(repo, number)
     if session.status not in Session.UNFINISHED:
         raise BadInput(f"{session} has already ended: {session.status}.", "Name another with --run.")
-    control.abort(session.pk, f"Aborted by {getpass.getuser()}.")
+    control.abort(session.pk, operator())
     say(f"{session} is aborted. What has landed stays on {session.epic.branch}, and unlanded work is kept.")

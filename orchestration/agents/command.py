@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from orchestration.agents.protocol import Adapter, Entry, Failure, Invocation, Reply, Request
 
-REPLY_LINES = 50_000
+REPLY_CHARACTERS = 1_000_000  # A verdict is looked for in the end of the output.
 
 
 class Command(Adapter):
     def __init__(self) -> None:
         super().__init__()
-        self.lines: deque[str] = deque(maxlen=REPLY_LINES)
+        self.lines: deque[str] = deque()
+        self.size = 0
 
     def invocation(self, request: Request) -> Invocation:
         brief = request.scratch / "brief.json"
@@ -23,7 +24,10 @@ class Command(Adapter):
 
     def feed(self, line: str) -> Iterator[Entry]:
         self.lines.append(line)
-        yield Entry("message", line)
+        self.size += len(line) + 1
+        while self.size > REPLY_CHARACTERS:
+            self.size -= len(self.lines.popleft()) + 1
+        yield Entry("output", line)
 
     def finish(self, status: int, stderr: str) -> Reply:
         self.reply.text = "\n".join(self.lines)

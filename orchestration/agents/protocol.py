@@ -52,7 +52,7 @@ class Invocation(NamedTuple):
 class Entry(NamedTuple):
     """One line of a transcript."""
 
-    kind: Literal["message", "tool", "result", "log"]
+    kind: Literal["message", "tool", "result", "output", "log"]
     text: str
 
 

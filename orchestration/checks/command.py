@@ -45,5 +45,6 @@ def run_command(job: Job, worktree: Worktree, name: str, command: str, excused: 
         result = Result.OLD_FAILURES if report and report.passed else Result.FAILED
     else:
         result = Result.FAILED
-    kept, seconds = output[-KEPT_CHARACTERS:], time.monotonic() - started
+    cut = len(output) > KEPT_CHARACTERS or len(lines) == READ_LINES
+    kept, seconds = "[Earlier output is left out.]\n" * cut + output[-KEPT_CHARACTERS:], time.monotonic() - started
     return CheckRun(name=name, command=command, result=result, failures=failures, output=kept, seconds=seconds)

@@ -1,14 +1,16 @@
 """Answering a checkpoint. The admin and the command line both come here."""
 
+from itertools import count
 from typing import Any
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from orchestration import setup
 from orchestration.engine import control
 from orchestration.engine.advance import advance
-from orchestration.engine.states import locked, move, tell
-from orchestration.models import Checkpoint, Session
+from orchestration.engine.states import Actor, Refused, locked, move, note_decision, tell
+from orchestration.models import Agent, Checkpoint, Session
 from sdd.gates import MAX_CORRECTIONS
 from sdd.graph import dependants
 from sdd.models import FINAL, Phase, Status, Story, Task
@@ -16,34 +18,64 @@ from sdd.models import FINAL, Phase, Status, Story, Task
 Kind, Option = Checkpoint.Kind, Checkpoint.Option
 
 
-class Refused(Exception):
-    """The answer was not taken. The message says why."""
+class NotAllowed(Refused):
+    pass
 
 
-def answer(checkpoint: Checkpoint, option: str, *, by: str, comment: str = "") -> None:
+def answer(checkpoint: Checkpoint, option: str, *, by: Actor, comment: str = "", commit: str = "") -> None:
+    """`commit` is the one that was shown to whoever answers, if they say."""
+    _may_answer(checkpoint, by)
     # Whoever retries has often just mended the settings.
-    mended = setup.reread(checkpoint.session) if option == Option.RETRY and not checkpoint.answer else None
+    mended = None
+    if option == Option.RETRY and not checkpoint.answer:
+        mended = setup.reread(checkpoint.session, Agent.for_checkout(checkpoint.session.checkout.path))
     with locked(checkpoint.session_id) as session:
         checkpoint.refresh_from_db()
+        facts = {"number": checkpoint.pk, "who": checkpoint.answered_by or "Dera", "answer": checkpoint.answer}
         if checkpoint.answer:
-            who = f" by {checkpoint.answered_by}" if checkpoint.answered_by else ""
-            raise Refused(f"Checkpoint {checkpoint.pk} was already settled{who}: {checkpoint.answer}.")
+            raise Refused(_("Checkpoint %(number)s was already settled by %(who)s: %(answer)s.") % facts)
         if option not in checkpoint.offered:
-            raise Refused(f"Checkpoint {checkpoint.pk} takes one of: {', '.join(checkpoint.offered)}.")
-        checkpoint.answer, checkpoint.comment = option, comment.strip()
-        checkpoint.answered_by, checkpoint.answered_at = by, timezone.now()
-        checkpoint.save()
-        tell(session, "answer", f"Checkpoint {checkpoint.pk}: {by} answered {option}.", checkpoint=checkpoint.pk)
+            raise Refused(
+                _("Checkpoint %(number)s takes one of: %(options)s.")
+                % (facts | {"options": ", ".join(checkpoint.offered)})
+            )
+        if commit and commit != checkpoint.commit:
+            raise Refused(_("Checkpoint %(number)s is about another commit than the one that you saw.") % facts)
+        _settle(session, checkpoint, option, by, comment.strip())
         if mended:
             setup.apply(session, mended)
         if option == Option.ABORT:
-            control.abort(session.pk, f"Aborted by {by}.")
+            control.abort(session.pk, by)
         elif checkpoint.task and option in {Option.SKIP, Option.SKIP_ALONE}:
-            _skip(session, checkpoint.task, with_dependants=option == Option.SKIP)
+            leave_out(session, checkpoint.task, Status.SKIPPED, with_dependants=option == Option.SKIP)
             advance(session)
         else:
             _release(session, checkpoint)
             advance(session)
+
+
+def settle_own(session: Session, task: Task, action: str, by: Actor, comment: str = "") -> bool:
+    """Acting on a task that has a question of its own answers that question, and takes the same right."""
+    checkpoint = task.checkpoints.filter(answer="").first()
+    if checkpoint:
+        _may_answer(checkpoint, by)
+        _settle(session, checkpoint, action, by, comment)
+    return checkpoint is not None
+
+
+def _may_answer(checkpoint: Checkpoint, by: Actor) -> None:
+    if not by.may_answer:
+        raise NotAllowed(_("This would answer a checkpoint, which you may not do."))
+    if by.is_token and checkpoint.kind == Kind.DESTRUCTIVE:
+        raise NotAllowed(_("Only a person can answer a destructive action (C005)."))
+
+
+def _settle(session: Session, checkpoint: Checkpoint, option: str, by: Actor, comment: str) -> None:
+    checkpoint.answer, checkpoint.comment = option, comment
+    checkpoint.answered_by, checkpoint.answered_at = str(by), timezone.now()
+    checkpoint.save()
+    about = {"checkpoint": checkpoint.pk, "commit": checkpoint.commit, "comment": comment}
+    note_decision(session, by, f"{option} at checkpoint {checkpoint.pk}", checkpoint.task, **about)
 
 
 def withdraw(session: Session, key: str, why: str) -> None:
@@ -94,21 +126,32 @@ def _next_phase(session: Session, story: Story, checkpoint: Checkpoint) -> str:
 
 
 def _append_fix(session: Session, story: Story, checkpoint: Checkpoint) -> None:
-    task = story.tasks.create(
-        key=f"completion-fix-{checkpoint.pk}",
+    append_task(
+        session,
+        story,
+        "completion-fix",
         title="Meet the plan's completion criteria",
-        phase=Phase.DEVELOP,
         objective="Every task of the plan has landed, but the final review found the problems below. Mend them.",
         description="\n".join(f"- {problem}" for problem in checkpoint.problems),
         criteria=["Each problem in the description is mended."],
         guidance=checkpoint.comment,
     )
-    tell(session, "task", "added", task, status=task.status, phase=task.phase)
 
 
-def _skip(session: Session, task: Task, *, with_dependants: bool) -> None:
-    move(session, task, "skipped", status=Status.SKIPPED, waits_for="")
+def append_task(session: Session, story: Story, stem: str, **fields: Any) -> Task:
+    """A task that the plan does not have. It goes through the gates like any other."""
+    taken = set(story.tasks.filter(key__startswith=stem).values_list("key", flat=True))
+    key = next(key for number in count(1) if (key := f"{stem}-{number}") not in taken)
+    task = story.tasks.create(key=key, **{"phase": Phase.DEVELOP} | fields)
+    move(session, task, "added")
+    return task
+
+
+def leave_out(session: Session, task: Task, status: Status, *, with_dependants: bool) -> None:
+    key, tasks = task.waits_for, task.story.tasks.exclude(status__in=FINAL)
+    move(session, task, status.value, status=status, waits_for="", not_before=None)
+    if key and not tasks.filter(waits_for=key).exists() and session.story.waits_for != key:
+        withdraw(session, key, "nothing waits for it any more.")
     if with_dependants:
-        tasks = task.story.tasks.exclude(status__in=FINAL)
         for other in tasks.filter(key__in=dependants(dict(tasks.values_list("key", "depends_on")), [task.key])):
             move(session, other, f"skipped with {task.key}", status=Status.SKIPPED)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from orchestration.engine import answers
-from orchestration.engine.states import IllegalMove, move
+from orchestration.engine.states import IllegalMove, move, tell
 from orchestration.models import Checkpoint, Session
 from sdd.models import CheckRun, Phase, Status, Story, Task
 
@@ -21,6 +21,11 @@ class Proof:
 
     def objections(self, session: Session) -> list[CheckRun]:
         return [run for run in self.runs if not run.green and session.waived.get(run.name) != run.result]
+
+    def word(self, session: Session) -> str:
+        if not all(run.green for run in self.runs):
+            return "failed" if self.objections(session) else "unverified"
+        return "flaky" if any(run.result == CheckRun.Result.FLAKY for run in self.runs) else "passed"
 
 
 class Overtaken(Exception):
@@ -44,8 +49,10 @@ def move_branch(session: Session, story: Story, *, old: str, commit: str, proof:
     ):
         raise Overtaken
     story.head = commit
+    tell(session, "branch", f"The branch is at {commit[:10]}.", commit=commit)
     if task:
-        move(session, task, f"landed as {commit[:10]}", status=Status.DONE, base=old, commit=commit, feedback={})
+        landed = {"base": old, "commit": commit, "checks": proof.word(session), "feedback": {}}
+        move(session, task, f"landed as {commit[:10]}", status=Status.DONE, **landed)
         task.landed_checks.set(proof.runs)
     adopt(session, proof)
 

@@ -23,6 +23,7 @@ class Unmet(BaseModel):
 class Feedback(BaseModel):
     gate: str
     summary: str = ""
+    asked: bool = False  # by a person, so it is none of the task's corrections
     nothing_changed: bool = False
     findings: list[Finding] = []
     unmet: list[Unmet] = []

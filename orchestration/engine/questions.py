@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from django.utils.translation import gettext_noop as _
+from django.utils.translation import override
+
+from orchestration.agents.protocol import Failure
 from orchestration.config import FILE
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.states import move, tell
@@ -11,31 +15,40 @@ from sdd.models import CheckRun, Phase, Status, Story, Task
 Kind = Checkpoint.Kind
 Option = Checkpoint.Option
 
+NO_ACCESS: dict[str, str] = {
+    Failure.NOT_LOGGED_IN: _("An agent cannot work: it is not logged in."),
+    Failure.NO_CREDIT: _("An agent cannot work: its account has no credit."),
+    Failure.UNKNOWN_MODEL: _("An agent cannot work: its model is unknown."),
+}
 SKIPS = {
-    Option.SKIP: "Leave out this task and those that depend on it.",
-    Option.SKIP_ALONE: "Leave out this task, and run those that depend on it all the same.",
+    Option.SKIP: _("Leave out this task and those that depend on it."),
+    Option.SKIP_ALONE: _("Leave out this task, and run those that depend on it all the same."),
 }
 
 
 def blocked(session: Session, task: Task, feedback: Feedback) -> None:
-    rounds = f"{task.repairs} repairs" if task.phase == Phase.REPAIR else f"{task.corrections} corrections"
+    repairing = task.phase == Phase.REPAIR
     fix = next((finding.fix for finding in feedback.findings if finding.fix), "")
     as_it_is = (
-        {Option.ACCEPT: "It needs no change: have both reviewers judge the branch as it is."}
+        {Option.ACCEPT: _("It needs no change: have both reviewers judge the branch as it is.")}
         if feedback.nothing_changed
         else {}
     )
-    advice = f" The reviewer suggests: {fix}" if fix else ""
     _ask(
         session,
         task,
         Kind.BLOCKED,
         key=f"task-{task.pk}",
         status=Status.BLOCKED,
-        reason=f"{task.key} is still refused by {feedback.gate} after {rounds}.",
-        suggestion=f"Retry with a comment that tells the executor what to do differently.{advice}",
+        reason=_("%(task)s is still refused by %(gate)s after %(rounds)s repairs.")
+        if repairing
+        else _("%(task)s is still refused by %(gate)s after %(rounds)s corrections."),
+        suggestion=_("Retry with a comment for the executor. The reviewer suggests: %(fix)s")
+        if fix
+        else _("Retry with a comment that tells the executor what to do differently."),
+        facts={"task": task.key, "rounds": task.repairs if repairing else task.corrections, "fix": fix},
         options={
-            Option.RETRY: "Try again, with three more corrections and your comment as guidance.",
+            Option.RETRY: _("Try again, with three more corrections and your comment as guidance."),
             **as_it_is,
             **SKIPS,
         },
@@ -47,16 +60,20 @@ def blocked(session: Session, task: Task, feedback: Feedback) -> None:
 
 def repeated_errors(session: Session, work: Task | Story, phase: str) -> None:
     task = work if isinstance(work, Task) else None
-    endings: dict[str, str] = {Phase.PUSH: "Finish without pushing.", Phase.RECORD: "Go on without writing the marks."}
+    endings: dict[str, str] = {
+        Phase.PUSH: _("Finish without pushing."),
+        Phase.RECORD: _("Go on without writing the marks."),
+    }
     _ask(
         session,
         work,
         Kind.ERRORS,
         key=f"task-{task.pk}" if task else phase,
-        reason=f"{task.key if task else 'The run'} met {work.errors} errors, the last in {phase}.",
-        suggestion="Read `dera logs`, mend the cause, and retry. No work was lost.",
+        reason=_("%(work)s met %(errors)s errors, the last in %(gate)s."),
+        facts={"work": task.key if task else work.title, "errors": work.errors},
+        suggestion=_("Read `dera logs`, mend the cause, and retry. No work was lost."),
         options={
-            Option.RETRY: f"Run {phase} again.",
+            Option.RETRY: _("Run that phase again."),
             **(SKIPS if task else {Option.ACCEPT: endings[phase]} if phase in endings else {}),
         },
         gate=phase,
@@ -71,9 +88,9 @@ def missing_access(session: Session, work: Task | Story, failure: str, detail: s
         work,
         Kind.ACCESS,
         key=f"access-{failure}",
-        reason=f"An agent cannot work: {failure.replace('_', ' ')}.",
-        suggestion=f"Log in, add credit or correct the model in {FILE}, and retry. `dera doctor` checks the login.",
-        options={Option.RETRY: "Start the waiting work again."},
+        reason=NO_ACCESS[failure],
+        suggestion=_("Log in, add credit or correct the model in %(file)s, and retry. `dera doctor` checks the login."),
+        options={Option.RETRY: _("Start the waiting work again.")},
         problems=[detail],
     )
 
@@ -84,13 +101,16 @@ def unusable_checks(session: Session, story: Story, runs: list[CheckRun]) -> Non
         story,
         Kind.CHECKS,
         key="checks",
-        reason=f"Before any agent has run, these checks do not pass: {', '.join(run.name for run in runs)}.",
-        suggestion=f"Install what is missing, or correct `setup`, `checks` or `sandbox.env` in {FILE}, and retry. "
-        "If the code has to change, commit that and run again with --fresh.",
+        reason=_("Before any agent has run, these checks do not pass: %(checks)s."),
+        facts={"checks": ", ".join(run.name for run in runs)},
+        suggestion=_(
+            "Install what is missing, or correct `setup`, `checks` or `sandbox.env` in %(file)s, and retry. "
+            "If the code has to change, commit that and run again with --fresh."
+        ),
         options={
-            Option.RETRY: "Read the settings again and repeat the checks.",
-            Option.CONTINUE: "Start anyway. No task lands until it makes them pass.",
-            Option.ACCEPT: "Go on without them until they pass. Tasks show as unverified.",
+            Option.RETRY: _("Read the settings again and repeat the checks."),
+            Option.CONTINUE: _("Start anyway. No task lands until it makes them pass."),
+            Option.ACCEPT: _("Go on without them until they pass. Tasks show as unverified."),
         },
         problems=Feedback.from_checks("checks", "", runs, {}).problems(),
         waives={run.name: run.result for run in runs},
@@ -103,11 +123,11 @@ def no_tests(session: Session, task: Task, runs: list[CheckRun]) -> None:
         task,
         Kind.NO_TESTS,
         key=Kind.NO_TESTS,
-        reason="This project has no tests, so Dera cannot prove its tasks.",
-        suggestion=f"Name a command under `checks` in {FILE}, and retry.",
+        reason=_("This project has no tests, so Dera cannot prove its tasks."),
+        suggestion=_("Name a command under `checks` in %(file)s, and retry."),
         options={
-            Option.RETRY: "Read the settings again and repeat the checks.",
-            Option.ACCEPT: "Land on the reviewers' verdicts alone. Tasks show as unverified.",
+            Option.RETRY: _("Read the settings again and repeat the checks."),
+            Option.ACCEPT: _("Land on the reviewers' verdicts alone. Tasks show as unverified."),
         },
         waives={run.name: run.result for run in runs},
     )
@@ -119,11 +139,11 @@ def no_sandbox(session: Session, story: Story, fault: str) -> None:
         story,
         Kind.SANDBOX,
         key=Kind.SANDBOX,
-        reason="The sandbox cannot start on this machine.",
-        suggestion="Run `dera doctor` for the remedy, and retry.",
+        reason=_("The sandbox cannot start on this machine."),
+        suggestion=_("Run `dera doctor` for the remedy, and retry."),
         options={
-            Option.RETRY: "Try the sandbox again.",
-            Option.ACCEPT: "Run agents and checks unconfined, with all your rights, for this run.",
+            Option.RETRY: _("Try the sandbox again."),
+            Option.ACCEPT: _("Run agents and checks unconfined, with all your rights, for this run."),
         },
         problems=[fault],
     )
@@ -135,11 +155,11 @@ def unmet_completion(session: Session, story: Story, feedback: Feedback) -> None
         story,
         Kind.COMPLETION,
         key=Kind.COMPLETION,
-        reason="Every task has landed, but the plan's completion criteria are not met.",
-        suggestion="Retry, to have the problems mended by one more task.",
+        reason=_("Every task has landed, but the plan's completion criteria are not met."),
+        suggestion=_("Retry, to have the problems mended by one more task."),
         options={
-            Option.RETRY: "Add a task that mends these problems, with your comment as guidance.",
-            Option.ACCEPT: "Finish, and leave the unproven boxes open.",
+            Option.RETRY: _("Add a task that mends these problems, with your comment as guidance."),
+            Option.ACCEPT: _("Finish, and leave the unproven boxes open."),
         },
         gate=feedback.gate,
         problems=feedback.problems(),
@@ -153,14 +173,21 @@ def _ask(
     *,
     key: str,
     options: dict[Option, str],
+    reason: str,
+    suggestion: str,
+    facts: dict[str, Any] | None = None,
     status: Status = Status.WAITING,
     **fields: Any,
 ) -> None:
     """Stop `work`. Work that stops for the same `key` shares one question."""
     commit = work.commit if isinstance(work, Task) else work.head
-    offered = [*options.items(), (Option.ABORT, "End the run. What has landed stays on the branch.")]
-    defaults = {"kind": kind, "commit": commit, "options": offered, **fields}
+    offered = [*options.items(), (Option.ABORT, _("End the run. What has landed stays on the branch."))]
+    wording = {"reason": reason, "suggestion": suggestion, "facts": {"file": FILE, **(facts or {})}}
+    defaults = {"kind": kind, "wording": wording, "commit": commit, "options": offered, **fields}
     checkpoint, new = Checkpoint.objects.get_or_create(session=session, key=key, answer="", defaults=defaults)
-    move(session, work, f"{status.label} at checkpoint {checkpoint.pk}.", status=status, waits_for=key)
+    move(session, work, f"{status} at checkpoint {checkpoint.pk}.", status=status, waits_for=key)
     if new:
-        tell(session, "checkpoint", f"Checkpoint {checkpoint.pk}: {checkpoint.reason}", checkpoint=checkpoint.pk)
+        with override(None):
+            context = {"checkpoint": checkpoint.pk, "reason": checkpoint.reason, "options": list(checkpoint.offered)}
+        surface = {"criteria": kind, "action": "present_options", "context": context}
+        tell(session, "checkpoint", f"Checkpoint {checkpoint.pk}: {context['reason']}", **surface)

@@ -11,6 +11,7 @@ from django.db import connection
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
+from orchestration.bob.status import Exporter
 from orchestration.engine import chains, leases
 from orchestration.engine.advance import advance
 from orchestration.engine.states import locked, tell
@@ -27,12 +28,15 @@ RESEND_AFTER = timedelta(seconds=2)
 
 def run_forever() -> None:
     """On a thread of its own, so that it runs while every slot is busy."""
+    exporter = Exporter()
     for tick in count():
         try:
             # In this order: after the machine has slept, this worker's leases are renewed before any is judged.
             leases.renew()
             if tick % TICKS_PER_PASS == 0:
                 reconcile(resend_after=RESEND_AFTER if tick else timedelta())
+            if tick % 2 == 0:
+                exporter.refresh()
         except Exception:
             logger.exception("The reconciler failed, and will try again.")
             connection.close()

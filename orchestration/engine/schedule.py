@@ -16,6 +16,7 @@ class Candidate(NamedTuple):
     key: str
     status: str
     phase: str
+    priority: int
     rank: int
     revision: int
     depends_on: list[str]
@@ -25,7 +26,7 @@ class Candidate(NamedTuple):
 
 
 def choose(tasks: list[Candidate], live: set[int], slots: int, now: datetime) -> Iterator[Candidate]:
-    """Work that has begun comes first, then the longest remaining chain.
+    """Work that has begun comes first, then what a person put first, then the longest remaining chain.
 
     A task holds one of the `slots` from its executor to its last gate. Landings take none, and go one at a time.
     """
@@ -33,7 +34,9 @@ def choose(tasks: list[Candidate], live: set[int], slots: int, now: datetime) ->
     running = [task for task in tasks if task.status == Status.RUNNING]
     landing = any(task.pk in live and task.phase == Phase.LAND for task in running)
     slots -= sum(task.pk in live and task.phase != Phase.LAND for task in running)
-    for task in sorted(tasks, key=lambda t: (t.status != Status.RUNNING and not t.revision, -t.rank, t.pk)):
+    for task in sorted(
+        tasks, key=lambda t: (t.status != Status.RUNNING and not t.revision, -t.priority, -t.rank, t.pk)
+    ):
         due = task.pk not in live and (task.not_before is None or task.not_before <= now)
         if not due or task.status not in {Status.PENDING, Status.RUNNING}:
             continue

@@ -14,7 +14,6 @@ from orchestration.models import Attempt, Session
 from sdd.gates import MAX_ERRORS, MAX_REPAIRS
 from sdd.models import FINAL, Phase, Status, Task
 
-NEEDS_A_PERSON = {Failure.NOT_LOGGED_IN, Failure.NO_CREDIT, Failure.UNKNOWN_MODEL}
 UNKNOWN_RESET = timedelta(minutes=15)
 
 
@@ -46,13 +45,13 @@ def repair(session: Session, task: Task, feedback: Feedback, **fields: Any) -> N
 
 def fail(job: Job, error: PhaseError) -> None:
     """An error is retried, and the second is put to a person. Missing access and usage limits spend nothing."""
-    waits = error.failure in {*NEEDS_A_PERSON, Failure.USAGE_LIMIT}
+    waits = error.failure in {*questions.NO_ACCESS, Failure.USAGE_LIMIT}
     with job.concluding(Attempt.Outcome.WAITING if waits else Attempt.Outcome.ERROR, error.failure):
         session, work = job.session, job.work
         work.refresh_from_db()
         if work.status in FINAL:  # A delivery failed after the run was aborted. `dera run` delivers it again.
             tell(session, "note", f"{job.phase} failed, {error}")
-        elif error.failure in NEEDS_A_PERSON:
+        elif error.failure in questions.NO_ACCESS:
             questions.missing_access(session, work, error.failure, error.detail)
         elif waits:
             now = timezone.now()
@@ -60,8 +59,19 @@ def fail(job: Job, error: PhaseError) -> None:
             message = f"usage limit reached; it resumes at {reset.astimezone():%Y-%m-%d %H:%M %Z}"
             move(session, work, message, not_before=reset)
         else:
-            move(session, work, f"{job.phase} failed, {error}", errors=work.errors + 1, last_error=str(error))
-            if work.errors >= MAX_ERRORS:
+            recoverable = work.errors + 1 < MAX_ERRORS
+            tell(
+                session,
+                "error",
+                f"{job.phase} failed, {error}",
+                job.attempt.task,
+                phase=job.phase,
+                recoverable=recoverable,
+            )
+            move(
+                session, work, f"error {work.errors + 1} of {MAX_ERRORS}", errors=work.errors + 1, last_error=str(error)
+            )
+            if not recoverable:
                 questions.repeated_errors(session, work, job.phase)
 
 

@@ -2,17 +2,35 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
+from orchestration.announce import announce
 from orchestration.models import Event, Session
-from sdd.models import FINAL, Story, Task
+from sdd.models import FINAL, Status, Story, Task
+
+EVENT_LOCK = 0xDE7A
 
 
 class IllegalMove(Exception):
     pass
+
+
+class Refused(Exception):
+    """What was asked for was not done. The message says why."""
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    may_answer: bool = True
+    is_token: bool = False
+
+    def __str__(self) -> str:
+        return f"token {self.name}" if self.is_token else self.name
 
 
 @contextmanager
@@ -22,26 +40,53 @@ def locked(session_id: int) -> Iterator[Session]:
         yield Session.objects.select_for_update(of=["self"]).select_related("epic__project").get(pk=session_id)
 
 
-def tell(session: Session, kind: str, message: str, task: Task | None = None, **data: Any) -> None:
+def tell(session: Session, kind: str, message: str, task: Task | None = None, actor: str = "", /, **data: Any) -> None:
     text = f"{task.key}: {message}" if task else message
-    Event.objects.create(session=session, task=task, kind=kind, message=text, data=data)
+    with transaction.atomic(savepoint=False):
+        if connection.vendor == "postgresql":
+            # Events must commit in the order of their numbers, or a reader who is past one would never see it.
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT pg_advisory_xact_lock(%s)", [EVENT_LOCK])
+        Event.objects.create(session=session, task=task, kind=kind, message=text, actor=actor, data=data)
+        transaction.on_commit(announce)
+
+
+def note_decision(session: Session, by: Actor, what: str, task: Task | None = None, **data: Any) -> None:
+    """For the audit trail: who decided what, on which commit."""
+    data["commit"] = data.get("commit") or (task and task.commit) or session.story.head
+    tell(session, "decision", f"{by}: {what}", task, str(by), decision=what, **data)
 
 
 def move(session: Session, work: Task | Story, message: str, **fields: Any) -> None:
     """Change a task or story that still stands where the caller saw it, and has not ended."""
-    unmoved = type(work).objects.filter(pk=work.pk, status=work.status, phase=work.phase)
-    if work.status in FINAL or not unmoved.update(**fields):
+    if work.status in FINAL:
+        raise IllegalMove(f"{work} has ended")
+    _change(session, work, message, fields)
+
+
+def revive(session: Session, work: Task | Story, **fields: Any) -> None:
+    """Take something that has ended back into the run. A task that has landed stays landed."""
+    if isinstance(work, Task) and work.status == Status.DONE:
+        raise IllegalMove(f"{work} has landed")
+    _change(session, work, "taken up again", fields)
+
+
+def _change(session: Session, work: Task | Story, message: str, fields: dict[str, Any]) -> None:
+    fields["updated_at"] = timezone.now()
+    if not type(work).objects.filter(pk=work.pk, status=work.status, phase=work.phase).update(**fields):
         raise IllegalMove(f"{work} is no longer {work.status} in {work.phase}")
     for name, value in fields.items():
         setattr(work, name, value)
     task = work if isinstance(work, Task) else None
-    tell(session, "task" if task else "story", message, task, status=work.status, phase=work.phase)
+    executor = (task and task.agent) or session.agent or "dev"
+    place = {"status": work.status, "phase": work.phase, "story": str(task.story_id if task else work.pk)}
+    tell(session, "task" if task else "story", message, task, **place, executor=executor)
 
 
 def move_session(session: Session, status: Session.Status, message: str) -> None:
     if session.status == status:
         return
-    if session.status not in Session.UNFINISHED:
+    if session.status == Session.Status.ABORTED:
         raise IllegalMove(f"{session} has ended")
     session.status, session.ended_at = status, None if status in Session.UNFINISHED else timezone.now()
     session.save(update_fields=["status", "ended_at"])

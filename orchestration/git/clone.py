@@ -74,6 +74,12 @@ class Clone:
     def diff(self, old: str, new: str) -> str:
         return printable(self.git("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", old, new))
 
+    def size(self, old: str, new: str) -> tuple[int, int]:
+        """Lines added and removed."""
+        counts = [line.split("\t")[:2] for line in self.git("diff-tree", "-r", "-M", "--numstat", old, new).split("\n")]
+        numbers = [(int(pair[0]), int(pair[1])) for pair in counts if pair[0].isdigit()]
+        return sum(added for added, _ in numbers), sum(removed for _, removed in numbers)
+
     def commit(self, tree: str, parent: str, message: str, author: Identity = DERA) -> str:
         name, email = author
         env = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}

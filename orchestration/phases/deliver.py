@@ -25,6 +25,6 @@ def push(job: Job) -> None:
     branch = job.session.epic.branch
     job.session.checkout.push(branch, job.story.head)
     with job.concluding(Attempt.Outcome.PASSED):
-        job.session.push = False
-        job.session.save(update_fields=["push"])
+        job.session.push, job.session.pushed = False, True
+        job.session.save(update_fields=["push", "pushed"])
         move(job.session, job.story, f"Pushed {branch}.", phase=Phase.DELIVER)

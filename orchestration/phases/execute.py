@@ -42,11 +42,13 @@ def run(job: Job) -> None:
     protected = _protected(job)
     if discarded := [c for c in changes if c.path in protected or c.path.partition("/")[0] == FOLDER]:
         commit = clone.commit(clone.without(commit, discarded), base, "Work in progress")
+    added, removed = clone.size(base, commit)
     with job.concluding(Attempt.Outcome.PASSED):
         if discarded:
             paths = printable(", ".join(change.path for change in discarded))
             tell(job.session, "note", f"edits to the plan or to Dera's settings were discarded: {paths}", task)
-        fields = {"revision": task.revision + 1, "base": base, "commit": commit, "exempt": False}
+        fields = {"revision": task.revision + 1, "base": base, "commit": commit, "exempt": False, "checks": ""}
+        fields |= {"added": added, "removed": removed}
         move(job.session, task, f"{job.phase} finished", phase=Phase.CHECK, **fields)
 
 

@@ -7,6 +7,8 @@ nothing overtakes lands on the proof that it already has.
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils.translation import gettext_noop
+
 from orchestration.checks.prove import prove
 from orchestration.engine import questions, setbacks
 from orchestration.engine.branch import Overtaken, Proof
@@ -21,8 +23,8 @@ from sdd.plan import Progress
 from sdd.progress import progress_of
 from sdd.text import printable
 
-CHECKS = "Dera's checks"
-MERGE = "the merge"
+CHECKS = gettext_noop("Dera's checks")
+MERGE = gettext_noop("the merge")
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,12 @@ class Candidate:
     commit: str  # the task's change on `head`, without the plan's marks
     changes: list[Change]
     proof: Proof
+    checks: str
 
     @property
     def fields(self) -> dict[str, Any]:
-        return {"base": self.head, "commit": self.commit, "changed": [printable(c.path) for c in self.changes]}
+        changed = [printable(change.path) for change in self.changes]
+        return {"base": self.head, "commit": self.commit, "changed": changed, "checks": self.checks}
 
 
 def integrate(job: Job) -> Candidate | None:
@@ -61,10 +65,11 @@ def integrate(job: Job) -> Candidate | None:
         summary = "Nothing was changed. Edits to the plan, to .dera-core/ and to ignored files do not count."
         with job.concluding(Attempt.Outcome.REJECTED):
             feedback = Feedback(gate=CHECKS, summary=summary, nothing_changed=True)
-            setbacks.correct(job.session, task, feedback, base=head, commit=commit)
+            setbacks.correct(job.session, task, feedback, base=head, commit=commit, checks="failed")
         return None
     tree = with_marks(job, clone.tree(commit), progress_of(job.story, landing=task))
-    candidate = Candidate(head, commit, changes, prove(job, tree, head))
+    proof = prove(job, tree, head)
+    candidate = Candidate(head, commit, changes, proof, proof.word(job.session))
     if objections := candidate.proof.objections(job.session):
         _refuse(job, candidate, objections)
         return None

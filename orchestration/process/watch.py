@@ -15,6 +15,7 @@ from orchestration.process import owned
 
 TICK = 0.2
 GRACE = 2.0
+LONGEST_LINE = 4_000_000  # A longer one is handed on in pieces.
 
 
 class End(StrEnum):
@@ -48,6 +49,7 @@ def watch(
     on_stdout: Callable[[str], None],
     on_stderr: Callable[[str], None] | None = None,
     on_tick: Callable[[], None] = lambda: None,
+    on_start: Callable[[int], None] = lambda pid: None,
     stdin: Path = Path(os.devnull),
 ) -> Exit:
     """Hand each line to its callback. Without `on_stderr`, the two streams are one."""
@@ -60,6 +62,7 @@ def watch(
             if pipe:
                 pipes.register(pipe, selectors.EVENT_READ, (callback, bytearray()))
         try:
+            on_start(process.pid)
             while (now := time.monotonic()) < deadline:
                 exited = process.poll() is not None
                 read = _read(pipes, 0 if exited else TICK) if pipes.get_map() else None
@@ -97,8 +100,8 @@ def _read(pipes: selectors.BaseSelector, timeout: float) -> int | None:
         chunk = os.read(key.fd, 1 << 16)
         size = (size or 0) + len(chunk)
         pending += chunk
-        if not chunk or b"\n" in chunk:
-            _deliver(callback, pending, everything=not chunk)
+        if not chunk or b"\n" in chunk or len(pending) > LONGEST_LINE:
+            _deliver(callback, pending, everything=b"\n" not in chunk)
         if not chunk:
             pipes.unregister(key.fileobj)
     return size

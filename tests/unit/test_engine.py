@@ -14,7 +14,7 @@ from orchestration.engine.feedback import Feedback
 from orchestration.engine.job import Job, PhaseError
 from orchestration.engine.reconcile import reconcile
 from orchestration.engine.schedule import Candidate, choose
-from orchestration.engine.states import IllegalMove, move
+from orchestration.engine.states import Actor, IllegalMove, Refused, move
 from orchestration.models import LIVE, Attempt, Checkpoint
 from sdd.graph import chain_lengths
 from sdd.models import Phase, Status, Story, Task
@@ -68,10 +68,10 @@ def test_no_answer_lands_a_blocked_task(db, option):
     setbacks.correct(task.story.epic.session, task, Feedback(gate="QA"))
     checkpoint = Checkpoint.objects.get()
     if option in checkpoint.offered:
-        answers.answer(checkpoint, option, by="someone")
+        answers.answer(checkpoint, option, by=Actor("someone"))
     else:
-        with pytest.raises(answers.Refused):
-            answers.answer(checkpoint, option, by="someone")
+        with pytest.raises(Refused):
+            answers.answer(checkpoint, option, by=Actor("someone"))
     task.refresh_from_db()
     assert task.status != Status.DONE
     assert task.phase == Phase.FIX
@@ -81,9 +81,9 @@ def test_the_first_answer_wins(db):
     task = TaskFactory(status=Status.RUNNING)
     questions.repeated_errors(task.story.epic.session, task, task.phase)
     first, second = Checkpoint.objects.get(), Checkpoint.objects.get()
-    answers.answer(first, "skip", by="first")
-    with pytest.raises(answers.Refused, match="already settled by first: skip"):
-        answers.answer(second, "abort", by="second")
+    answers.answer(first, "skip", by=Actor("first"))
+    with pytest.raises(Refused, match="already settled by first: skip"):
+        answers.answer(second, "abort", by=Actor("second"))
 
 
 def test_one_live_attempt_for_a_task_and_one_landing_for_a_story(db):
@@ -139,10 +139,10 @@ def test_a_usage_limit_spends_nothing_and_resumes_by_itself(db):
 
 def test_a_paused_run_starts_nothing_until_it_is_resumed(db):
     session = AttemptFactory().session
-    control.pause(session.pk)
+    control.pause(session.pk, Actor("someone"))
     reconcile()
     assert not Attempt.objects.filter(LIVE).exists()
-    control.resume(session.pk)
+    control.resume(session.pk, Actor("someone"))
     assert Attempt.objects.filter(LIVE).count() == 1
 
 
@@ -152,7 +152,7 @@ def test_any_graph_runs_to_its_end_within_its_slots_order_and_files(data, size, 
     files = {key: data.draw(st.lists(st.sampled_from(["a", "b", "d/", "d/x"]), max_size=2)) for key in graph}
     ranks = chain_lengths(graph)
     tasks = {
-        int(k): Candidate(int(k), k, "pending", "develop", ranks[k], 0, graph[k], files[k], [], None) for k in graph
+        int(k): Candidate(int(k), k, "pending", "develop", 0, ranks[k], 0, graph[k], files[k], [], None) for k in graph
     }
     live = set()
     while tasks:

@@ -1,0 +1,26 @@
+from django.urls import include, path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+from rest_framework.routers import SimpleRouter
+
+from dashboard.api import errors, views
+
+router = SimpleRouter()
+router.register("projects", views.Projects)
+router.register("sessions", views.Sessions)
+router.register("epics", views.Epics)
+router.register("stories", views.Stories)
+router.register("tasks", views.Tasks)
+router.register("verdicts", views.Verdicts)
+router.register("check-runs", views.CheckRuns)
+router.register("checkpoints", views.Checkpoints)
+router.register("events", views.Events)
+router.register("ci-results", views.CiResults)
+
+urlpatterns = [
+    path("v1/", include(router.urls)),
+    path("bob/status", views.BobStatus.as_view()),
+    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("docs/", SpectacularSwaggerView.as_view(), name="api-docs"),
+    path("", errors.no_such_path, {"rest": ""}),
+    path("<path:rest>", errors.no_such_path),
+]

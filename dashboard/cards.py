@@ -1,0 +1,121 @@
+"""What the board shows, in a number of queries that does not grow with it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Case, Count, Q, QuerySet, When
+from django.utils.translation import gettext_lazy as _
+
+from orchestration import summary
+from orchestration.activity import Activity
+from orchestration.bob import status
+from orchestration.models import Attempt, Checkpoint, Session
+from sdd.models import EDITING, FINAL, QUEUE_ORDER, Phase, Status, Story, Task, Verdict
+from sdd.report import Spend
+
+QUEUED = Q(status__in=[Status.PENDING, Status.PAUSED], revision=0)
+UNDER_WAY = ~QUEUED & ~Q(status__in=FINAL)
+LEFT_OUT = Q(status__in=[Status.SKIPPED, Status.CANCELLED])
+STOPPED = Q(status__in=[Status.BLOCKED, Status.WAITING])
+STOPPED_FIRST = [Case(When(STOPPED, then=0), default=1), "pk"]
+COLUMNS: list[tuple[str, Any, Q, list[Any]]] = [
+    ("queued", _("Queued"), QUEUED, QUEUE_ORDER),
+    ("develop", _("Develop"), UNDER_WAY & Q(phase__in=EDITING), STOPPED_FIRST),
+    ("check", _("Checks"), UNDER_WAY & Q(phase=Phase.CHECK), STOPPED_FIRST),
+    ("qa", _("QA"), UNDER_WAY & Q(phase=Phase.QA), STOPPED_FIRST),
+    ("review", _("Review"), UNDER_WAY & Q(phase=Phase.REVIEW), STOPPED_FIRST),
+    ("land", _("Landing"), UNDER_WAY & Q(phase=Phase.LAND), STOPPED_FIRST),
+    ("done", _("Done"), Q(status=Status.DONE), ["-updated_at"]),
+]
+STATES = {"stopped": STOPPED, "running": Q(status=Status.RUNNING), "done": Q(status=Status.DONE), "out": LEFT_OUT}
+LONG_TEXTS = [
+    "objective",
+    "description",
+    "tests",
+    "criteria",
+    "checklist",
+    "references",
+    "feedback",
+    "guidance",
+    "changed",
+]
+RUNS_SHOWN = 4
+
+
+@dataclass
+class Card:
+    task: Task
+    session: Session
+    why: str
+    attempt: Attempt | None
+    checkpoint: Checkpoint | None
+    spend: Spend | None
+    verdicts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def agent(self) -> str:
+        return (self.attempt and self.attempt.agent) or self.task.agent or self.session.agent or "dev"
+
+    @property
+    def orchestrated(self) -> bool:
+        return self.session.status in Session.ACTIVE and self.task.status not in FINAL
+
+
+def cards(tasks: list[Task]) -> dict[int, Card]:
+    activity = Activity(tasks)
+    spend = summary.spend_by("attempt__task", attempt__task__in=tasks)
+    made = {
+        t.pk: Card(
+            t, activity.session(t), activity.why(t), activity.live.get(t.pk), activity.checkpoint(t), spend.get(t.pk)
+        )
+        for t in tasks
+    }
+    for task, gate, revision, passed in Verdict.objects.filter(task__in=tasks).values_list(
+        "task", "gate", "revision", "passed"
+    ):
+        if revision == made[task].task.revision:
+            made[task].verdicts[gate] = "passed" if passed else "failed"
+    return made
+
+
+def columns(tasks: QuerySet[Task], limit: int, *, left_out: bool = False) -> list[dict[str, Any]]:
+    """With `left_out`, the last column holds the tasks that were skipped or cancelled."""
+    layout = [*COLUMNS[:-1], ("out", _("Left out"), LEFT_OUT, ["-updated_at"])] if left_out else COLUMNS
+    counts = tasks.aggregate(**{name: Count("pk", filter=holds) for name, _, holds, _ in layout})
+    rows = {
+        name: list(tasks.filter(holds).order_by(*order).defer(*LONG_TEXTS)[:limit]) for name, _, holds, order in layout
+    }
+    made = cards([task for column in rows.values() for task in column])
+    return [
+        {"name": name, "title": title, "count": counts[name], "more": counts[name] - len(rows[name])}
+        | {"cards": [made[task.pk] for task in rows[name]]}
+        for name, title, *_ in layout
+    ]
+
+
+def totals(sessions: QuerySet[Session]) -> dict[str, Any]:
+    tasks = Task.objects.filter(story__epic__session__in=sessions)
+    counts = tasks.aggregate(total=Count("pk"), **{name: Count("pk", filter=holds) for name, holds in STATES.items()})
+    return counts | {"spend": summary.spend_of(attempt__session__in=sessions)}
+
+
+def pipelines(sessions: QuerySet[Session]) -> list[dict[str, Any]]:
+    """The unfinished runs, or else the latest."""
+    unfinished = Q(epic__session__status__in=Session.UNFINISHED)
+    stories = Story.objects.filter(epic__session__in=sessions).select_related("epic__session", "epic__project")
+    shown = list(stories.order_by(Case(When(unfinished, then=0), default=1), "-pk")[:RUNS_SHOWN])
+    shown = [story for story in shown if story.epic.session.status in Session.UNFINISHED] or shown[:1]
+    counted = {"total": Count("pk"), **{name: Count("pk", filter=holds) for name, holds in STATES.items()}}
+    counts = {
+        row["story"]: row for row in Task.objects.filter(story__in=shown).values("story").annotate(**counted).order_by()
+    }
+    spend = summary.spend_by("attempt__story", attempt__story__in=shown)
+    return [
+        {
+            "session": story.epic.session,
+            "stages": status.pipeline(story.epic.session, story),
+            "counts": counts.get(story.pk),
+            "spend": spend.get(story.pk),
+        }
+        for story in shown
+    ]

@@ -1,0 +1,40 @@
+"""What the gates made of a task."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from orchestration import summary
+from orchestration.models import Attempt
+from sdd.models import Task
+
+LISTED = 200
+
+
+def judged(task: Task) -> dict[str, Any]:
+    """Each criterion with what each reviewer saw, and the latest verdicts. One from an older revision is `void`."""
+    latest = {verdict.gate: verdict for verdict in task.verdicts.all()}
+    verdicts = [{"verdict": v, "judgement": v.judgement, "void": v.revision != task.revision} for v in latest.values()]
+    seen: dict[str, list[dict[str, Any]]] = {}
+    for verdict in latest.values():
+        for criterion in verdict.judgement.criteria:
+            entry = {"gate": verdict.get_gate_display(), "void": verdict.revision != task.revision}
+            seen.setdefault(criterion.id, []).append(entry | criterion.model_dump())
+    texts = {str(number): text for number, text in enumerate(task.criteria, 1)}
+    criteria = [{"text": texts.get(key, key), "seen": seen.get(key, [])} for key in {**texts, **seen}]
+    return {"criteria": criteria, "verdicts": verdicts}
+
+
+def history(task: Task) -> dict[str, Any]:
+    spend, verdicts = summary.spend_by("attempt", attempt__task=task), list(task.verdicts.all())
+    rows: list[dict[str, Any]] = []
+    for attempt in task.attempts.order_by("-pk")[:LISTED]:
+        ended = attempt.ended_at or timezone.now()
+        # A verdict is saved in the transaction that ends its attempt.
+        given = (v for v in verdicts if v.gate == attempt.phase and v.created_at >= ended)
+        verdict = next(given, None) if attempt.outcome in {Attempt.Outcome.PASSED, Attempt.Outcome.REJECTED} else None
+        facts = {"took": ended - attempt.published_at, "spend": spend.get(attempt.pk), "verdict": verdict}
+        rows.append({"at": attempt.published_at, "attempt": attempt, **facts})
+    decisions = task.events.filter(kind="decision").order_by("-pk")[:LISTED]
+    rows += [{"at": event.created_at, "decision": event} for event in decisions]
+    return {"history": sorted(rows, key=lambda row: row["at"], reverse=True)}

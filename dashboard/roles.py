@@ -1,0 +1,16 @@
+"""Three groups of users. The permissions that stand for a token's scopes are in access.py."""
+
+from typing import Any
+
+from django.contrib.auth.models import Group, Permission
+from django.db.models import Q
+
+VIEW = Q(content_type__app_label__in=["sdd", "orchestration"], codename__startswith="view_")
+DECIDE = Q(content_type__app_label="orchestration", codename__in=["change_checkpoint", "change_session"])
+ROLES = {"Viewer": VIEW, "Approver": VIEW | DECIDE, "Administrator": Q()}
+
+
+def create_roles(using: str, **_: Any) -> None:
+    for name, granted in ROLES.items():
+        group = Group.objects.using(using).get_or_create(name=name)[0]
+        group.permissions.add(*Permission.objects.using(using).filter(granted))

@@ -1,0 +1,1 @@
+"""`/stream`: the numbered events, by WebSocket, server-sent events or polling."""

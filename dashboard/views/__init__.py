@@ -1,0 +1,1 @@
+"""Pages. Each live one renders a part of itself when htmx names that part."""

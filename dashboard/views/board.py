@@ -1,0 +1,116 @@
+from typing import Any
+
+from django import forms
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_safe
+
+from dashboard import cards
+from dashboard.access import requires
+from dashboard.evidence import diffs, dossier, transcripts
+from dashboard.models import Scope
+from dashboard.views.frame import frame, page, part_of
+from orchestration.bob import status
+from orchestration.engine import steering
+from orchestration.models import Checkpoint, Output, Session
+from sdd.models import Project, Task
+
+CARDS = 25
+TABS = {
+    "overview": _("Overview"),
+    "transcript": _("Transcript"),
+    "diff": _("Diff"),
+    "checks": _("Checks"),
+    "history": _("History"),
+}
+STATES = {"stopped": _("Needs a person"), "running": _("Running"), "done": _("Done"), "out": _("Left out")}
+
+
+def _number() -> forms.IntegerField:
+    return forms.IntegerField(required=False, min_value=0, max_value=2**62)
+
+
+class Query(forms.Form):
+    """All that the board's URL can say."""
+
+    q = forms.CharField(required=False, max_length=200)
+    state = forms.ChoiceField(required=False, choices=STATES.items())
+    agent = forms.CharField(required=False, max_length=200)
+    limit = forms.IntegerField(required=False, min_value=1, max_value=1000)
+    tab = forms.ChoiceField(required=False, choices=TABS.items())
+    project, run, task, before, after, page = (_number() for _ in range(6))
+
+
+@require_safe
+@requires(Scope.READ)
+def board(request: HttpRequest) -> HttpResponse:
+    form, part = Query(request.GET), part_of(request)
+    if not form.is_valid():
+        return page(request, "problem", {"form": form}, part="problem", code=400)
+    asked = form.cleaned_data
+    if part in {"panel", "panel-live"}:
+        return page(request, "board", _panel(asked), part=part.replace("-", "_"))
+    context = frame() | _board(asked) | {"asked": asked}
+    if part != "live":
+        context |= _panel(asked) | _choices()
+    return page(request, "board", context)
+
+
+def _board(asked: dict[str, Any]) -> dict[str, Any]:
+    scope = {"epic__project": asked["project"], "pk": asked["run"]}
+    sessions = Session.objects.filter(**{name: value for name, value in scope.items() if value is not None})
+    limit = asked["limit"] or CARDS
+    return {
+        "empty": not Session.objects.exists(),
+        "columns": cards.columns(_tasks(sessions, asked), limit, left_out=asked["state"] == "out"),
+        "next_limit": min(limit * 4, 1000) if limit < 1000 else None,
+        "totals": cards.totals(sessions),
+        "pipelines": cards.pipelines(sessions),
+        "agents": status.working_agents(),
+        "alerts": list(Checkpoint.objects.filter(answer="")[:3]),
+    }
+
+
+def _tasks(sessions: QuerySet[Session], asked: dict[str, Any]) -> QuerySet[Task]:
+    tasks = Task.objects.filter(cards.STATES.get(asked["state"], Q()), story__epic__session__in=sessions)
+    for word in asked["q"].split():
+        tasks = tasks.filter(Q(key__iexact=word) | Q(title__icontains=word))
+    if agent := asked["agent"]:
+        usual = sessions.filter(agent__in=[agent, ""] if agent == "dev" else [agent])
+        tasks = tasks.filter(Q(agent=agent) | Q(agent="", story__epic__session__in=usual))
+    return tasks
+
+
+def _choices() -> dict[str, Any]:
+    named = {
+        *Task.objects.values_list("agent", flat=True).order_by().distinct(),
+        *Session.objects.values_list("agent", flat=True),
+    }
+    return {
+        "projects": Project.objects.order_by("name"),
+        "runs": Session.objects.select_related("epic").order_by("-pk")[:50],
+        "executors": sorted({name or "dev" for name in named}),
+        "states": STATES,
+    }
+
+
+def _panel(asked: dict[str, Any]) -> dict[str, Any]:
+    if asked["task"] is None:
+        return {}
+    task = get_object_or_404(Task, pk=asked["task"])
+    card, tab = cards.cards([task])[task.pk], asked["tab"] or "overview"
+    context = {"open": card, "task": task, "tab": tab, "tabs": TABS, "actions": steering.offered(task, card.session)}
+    match tab:
+        case "overview":
+            return context | dossier.judged(task)
+        case "history":
+            return context | dossier.history(task)
+        case "checks":
+            return context | {"check_runs": task.check_runs.order_by("-pk")[:20]}
+        case "diff":
+            shown, files = diffs.page(card.session.clone, task.base, task.commit, asked["page"])
+            return context | {"diff_page": shown, "files": files}
+    output = Output.objects.filter(attempt__task=task)
+    return context | {"transcript": transcripts.page(output, before=asked["before"], after=asked["after"])}

@@ -1,0 +1,64 @@
+"""The inbox, an epic's page, and the two that need no login."""
+
+from django.contrib.auth import login
+from django.core.paginator import Paginator
+from django.db import connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_safe
+
+from dashboard import cards, epics, signin
+from dashboard.access import requires
+from dashboard.models import Scope
+from dashboard.views.frame import frame, page
+from orchestration import summary
+from orchestration.models import Checkpoint, Session
+from sdd.report import completion
+
+
+@require_safe
+def healthz(request: HttpRequest) -> JsonResponse:
+    connection.ensure_connection()
+    return JsonResponse({"status": "ok"})
+
+
+@never_cache
+@require_GET
+def sign_in(request: HttpRequest, token: str) -> HttpResponse:
+    if user := signin.redeem(token):
+        login(request, user)
+    return redirect("home") if request.user.is_authenticated else render(request, "link_used.html", status=403)
+
+
+@require_safe
+@requires(Scope.READ)
+def inbox(request: HttpRequest) -> HttpResponse:
+    waiting = Checkpoint.objects.filter(answer="").select_related("session__epic__project", "task")
+    return page(request, "inbox", frame() | {"shown": Paginator(waiting, 25).get_page(request.GET.get("page"))})
+
+
+@require_safe
+@requires(Scope.READ)
+def epic(request: HttpRequest, pk: int) -> HttpResponse:
+    session = get_object_or_404(Session.objects.select_related("epic__project"), epic=pk)
+    if "report" in request.GET:
+        return page(request, "epic", frame() | {"session": session, "report": summary.markdown(session)}, part="report")
+    context, story = frame(), session.story
+    tasks = list(
+        story.tasks.only("story", "key", "title", "status", "phase", "mark", "depends_on", "corrections", "revision")
+    )
+    by_key, runs = {task.key: task for task in tasks}, Session.objects.filter(pk=session.pk)
+    context |= {
+        "session": session,
+        "pipelines": cards.pipelines(runs),
+        "totals": cards.totals(runs),
+        "graph": epics.graph(tasks),
+        "timeline": epics.timeline(session),
+        "first_pass": epics.first_pass(tasks),
+        "by_agent": epics.spending(session, "agent"),
+        "by_phase": epics.spending(session, "phase"),
+        "user_stories": {name: [by_key[key] for key in keys] for name, keys in session.epic.user_stories.items()},
+        "completion": completion(story),
+    }
+    return page(request, "epic", context)

@@ -1,0 +1,63 @@
+"""From an empty board to a running plan, without a terminal."""
+
+from pathlib import Path
+from typing import Any
+
+from django import forms
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy as _
+
+from dashboard import starting
+from dashboard.access import actor_of, requires
+from dashboard.models import Scope
+from dashboard.views.frame import frame, page
+from sdd.models import Project
+
+
+class ProjectForm(forms.Form):
+    path = forms.CharField(label=_("Repository folder"), max_length=1000)
+
+    def clean_path(self) -> str:
+        return starting.repository(self.cleaned_data["path"])
+
+
+class RunForm(forms.Form):
+    project = forms.ModelChoiceField(Project.objects.order_by("name"), label=_("Project"), empty_label=None)
+    plan = forms.CharField(
+        label=_("Plan"),
+        max_length=1000,
+        widget=forms.TextInput({"list": "plans"}),
+        help_text=_("A task_plan.md or a Taskmaster tasks.json, from the repository's root."),
+    )
+    agent = forms.CharField(
+        label=_("Agent"), required=False, max_length=200, help_text=_("Optional: a definition from .claude/agents/.")
+    )
+    tag = forms.CharField(label=_("Tag"), required=False, max_length=200, help_text=_("Optional: a Taskmaster tag."))
+    fresh = forms.BooleanField(label=_("Start afresh, ending an earlier run of this plan"), required=False)
+
+
+@requires(Scope.RUN)
+def start(request: HttpRequest) -> HttpResponse:
+    adding = ProjectForm(request.POST if "path" in request.POST else None)
+    running = RunForm(request.POST if request.method == "POST" and not adding.is_bound else None)
+    if adding.is_bound and not request.user.has_perm("sdd.add_project"):
+        raise PermissionDenied
+    if adding.is_valid():
+        path = adding.cleaned_data["path"]
+        added = Project.objects.get_or_create(path=path, defaults={"name": Path(path).name})[0]
+        return redirect(f"{request.path}?project={added.pk}")
+    if running.is_valid():
+        try:
+            return redirect(f"/?run={starting.start(by=actor_of(request), **running.cleaned_data).pk}")
+        except ValidationError as error:
+            running.add_error(None, error)
+    chosen = request.POST.get("project") or request.GET.get("project", "")
+    projects = list(Project.objects.order_by("-pk"))
+    project = next((each for each in projects if str(each.pk) == chosen), projects[0] if projects else None)
+    plans = starting.plans_in(project) if project else []
+    running.initial = {"project": project, "plan": next(iter(plans), "")}
+    running.fields["project"].widget.attrs["data-reloads"] = ""
+    context: dict[str, Any] = {"adding": adding, "running": running, "project": project, "plans": plans}
+    return page(request, "start", frame() | context, code=400 if adding.errors or running.errors else 200)

@@ -1,0 +1,1 @@
+"""What Bob, the orchestrator, shows of itself."""

@@ -1,0 +1,189 @@
+"""What people, and CI, do to single tasks. None of it can land anything: only the gates do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils.translation import gettext as _
+
+from orchestration.engine import answers, control, questions
+from orchestration.engine.advance import advance
+from orchestration.engine.feedback import FailedCheck, Feedback
+from orchestration.engine.states import Actor, Refused, locked, move, note_decision, revive
+from orchestration.models import Checkpoint, CiResult, Session
+from sdd.gates import MAX_REPAIRS
+from sdd.graph import dependants
+from sdd.models import EDITING, FINAL, QUEUE_ORDER, Phase, Status, Story, Task
+from sdd.plan import Mark
+
+PERSON = "a person"
+CI = "CI"
+
+
+def offered(task: Task, session: Session) -> list[str]:
+    """The actions that would work on this task now."""
+    if session.status == Session.Status.ABORTED or task.mark != Mark.OPEN:
+        return []
+    actions: dict[str, list[str]] = {
+        Status.PENDING: ["message", "pause", "cancel"],
+        Status.RUNNING: ["message", "pause", "retry", "cancel"],
+        Status.PAUSED: ["message", "resume", "cancel"],
+        Status.WAITING: ["message", "retry", "cancel"],
+        Status.BLOCKED: ["message", "retry", "cancel"],
+        Status.DONE: ["message"],
+    }
+    return actions.get(task.status, ["retry"])
+
+
+def pause(task: Task, by: Actor) -> None:
+    with _steering(task, "pause", by) as session:
+        control.take_leases(task.attempts)
+        move(session, task, "paused", status=Status.PAUSED, not_before=None)
+
+
+def resume(task: Task, by: Actor) -> None:
+    with _steering(task, "resume", by) as session:
+        move(session, task, "resumed", status=Status.PENDING)
+
+
+def cancel(task: Task, by: Actor) -> None:
+    """Its edits are kept, and its dependants are skipped, until it is retried."""
+    with _steering(task, "cancel", by) as session:
+        control.take_leases(task.attempts)
+        answers.settle_own(session, task, "cancel", by)
+        answers.leave_out(session, task, Status.CANCELLED, with_dependants=True)
+
+
+def retry(task: Task, by: Actor) -> None:
+    """Run its present phase again; or take it back into the run, with the dependants that went with it."""
+    if checkpoint := Checkpoint.objects.filter(
+        session__epic__stories=task.story_id, key=task.waits_for, answer=""
+    ).first():
+        answers.answer(checkpoint, Checkpoint.Option.RETRY, by=by)
+        return
+    with _steering(task, "retry", by) as session:
+        control.take_leases(task.attempts)
+        if task.status in FINAL:
+            _take_back(session, task)
+        else:
+            move(session, task, f"{task.phase} starts again", not_before=None)
+
+
+def message(task: Task, by: Actor, text: str) -> Task:
+    """A correction that a person asks for, which is not one of the three. Gives the task that will make it."""
+    with _steering(task, "message", by, text) as session:
+        if task.status == Status.DONE:
+            return _append(
+                session,
+                task.story,
+                f"{task.key[:150]}-change",
+                title=f"Change {task.key}: {task.title}",
+                objective=f"Task {task.key} has landed as {task.commit}. A person asks for this change:\n\n{text}",
+                criteria=["The change that the person asks for is made."],
+                agent=task.agent,
+            )
+        fields: dict[str, object] = {"guidance": f"{task.guidance}\n\n{text}".strip()}
+        if task.phase not in EDITING:
+            fields |= {"phase": Phase.FIX, "feedback": Feedback(gate=PERSON, asked=True).model_dump()}
+        elif task.status == Status.BLOCKED:
+            fields["feedback"] = task.feedback | {"asked": True}
+        if answers.settle_own(session, task, "message", by, text):
+            fields |= {"status": Status.PENDING, "waits_for": "", "blocked_by": "", "errors": 0}
+        control.take_leases(task.attempts)  # An executor at work is interrupted, and goes on with the message.
+        move(session, task, f"{by} asked for a change", **fields)
+        return task
+
+
+def prioritise(task: Task, by: Actor, before: Task | None) -> None:
+    """Put a queued task just ahead of another, or last. Dependencies and shared files still hold it."""
+    with transaction.atomic():
+        queued = Task.objects.filter(status__in=[Status.PENDING, Status.PAUSED], revision=0)
+        order = list(queued.order_by(*QUEUE_ORDER).values_list("pk", flat=True))
+        if task.pk not in order or (before and before.pk not in order):
+            raise Refused(_("Only queued tasks can be reordered."))
+        if before == task:
+            return
+        order.remove(task.pk)
+        ahead = [*order[: order.index(before.pk) if before else None], task.pk]
+        top = queued.exclude(pk__in=ahead).aggregate(top=Max("priority", default=0))["top"] + len(ahead)
+        Task.objects.bulk_update([Task(pk=pk, priority=top - n) for n, pk in enumerate(ahead)], ["priority"], 500)
+        note_decision(task.story.epic.session, by, "reorder", task)
+
+
+def report_ci(session: Session, by: Actor, *, commit: str, name: str, passed: bool, log: str, url: str) -> CiResult:
+    """Record a result. A failure becomes a task that repairs the branch, unless one is already at it."""
+    with locked(session.pk) as session:
+        earlier = session.ci_results.filter(name=name)
+        if repeated := earlier.filter(commit=commit, passed=passed).first():
+            return repeated
+        result = CiResult(session=session, commit=commit, name=name, passed=passed, log=log, url=url)
+        note_decision(session, by, f"CI {name} {'passed' if passed else 'failed'}", commit=commit)
+        if not passed:
+            result.repair = Task.objects.filter(ci_results__in=earlier).exclude(status__in=FINAL).first()
+            result.repair = result.repair or _repair_ci(session, result)
+        result.save()
+        advance(session)
+        return result
+
+
+def _repair_ci(session: Session, result: CiResult) -> Task:
+    check = FailedCheck(
+        name=result.name, command=result.name, result="failed", failures=[], output=result.log[-12_000:]
+    )
+    feedback = Feedback(
+        gate=CI, summary=f"CI failed on commit {result.commit[:10]}. {result.url}".strip(), checks=[check]
+    )
+    task = _append(
+        session,
+        session.story,
+        "ci-repair",
+        title=f"Make CI pass: {result.name}",
+        objective=f"The CI job `{result.name}` fails on the branch. Find the cause in its log, and mend that.",
+        description=check.output[-4000:],
+        criteria=["The cause of the failure in the log is mended, and no check is weakened."],
+        phase=Phase.REPAIR,
+        feedback=feedback.model_dump(),
+    )
+    same = session.ci_results.filter(name=result.name)
+    since_green = same.filter(pk__gt=same.filter(passed=True).aggregate(last=Max("pk", default=0))["last"])
+    if (tried := since_green.values("repair").distinct().count()) >= MAX_REPAIRS:  # A bot and an agent must not loop.
+        move(session, task, "CI keeps failing", repairs=tried, blocked_by=CI)
+        questions.blocked(session, task, feedback)
+    return task
+
+
+def _append(session: Session, story: Story, stem: str, **fields: object) -> Task:
+    control.reopen(session)
+    return answers.append_task(session, story, stem, **fields)
+
+
+def _take_back(session: Session, task: Task) -> None:
+    tasks = task.story.tasks
+    graph = dict(tasks.exclude(status=Status.DONE).values_list("key", "depends_on"))
+    out = tasks.filter(status__in=[Status.SKIPPED, Status.CANCELLED]).exclude(mark=Mark.CANCELLED)
+    if missing := list(out.filter(key__in=task.depends_on).values_list("key", flat=True)):
+        raise Refused(_("Retry what it depends on first: %(tasks)s.") % {"tasks": ", ".join(missing)})
+    control.reopen(session)
+    returning = {
+        task.key,
+        *out.filter(status=Status.SKIPPED, mark=Mark.OPEN, key__in=dependants(graph, [task.key])).values_list(
+            "key", flat=True
+        ),
+    }
+    returning -= dependants(graph, out.exclude(key__in=returning).values_list("key", flat=True)) - {task.key}
+    for each in out.filter(key__in=returning):
+        limit = max(each.correction_limit, each.corrections + 1)
+        revive(session, each, status=Status.PENDING, errors=0, repairs=0, blocked_by="", correction_limit=limit)
+
+
+@contextmanager
+def _steering(task: Task, action: str, by: Actor, comment: str = "") -> Iterator[Session]:
+    with locked(task.story.epic.session.pk) as session:
+        task.refresh_from_db()
+        if action not in offered(task, session):
+            facts = {"task": task.key, "status": task.get_status_display().lower()}
+            raise Refused(_("That cannot be done to %(task)s now: it is %(status)s.") % facts)
+        note_decision(session, by, action, task, comment=comment)
+        yield session
+        advance(session)
