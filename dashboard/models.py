@@ -27,7 +27,7 @@ class SignInLink(models.Model):
 
 class Scope(models.TextChoices):
     READ = "read", _("Read everything")
-    RUN = "run", _("Start, steer and cancel work, and report CI results")
+    RUN = "run", _("Start and steer work")
     ANSWER = "answer", _("Answer checkpoints")
 
 

@@ -19,6 +19,7 @@ ASGI_APPLICATION = "dera.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("pt-br", "Português (Brasil)")]
+LOCALE_PATHS = [Path(__file__).resolve().parent.parent / "dashboard/locale"]
 try:
     TIME_ZONE = ZoneInfo(tzlocal.get_localzone_name() or "UTC").key
 except (KeyError, ValueError):  # The machine's zone has no name, or two.
@@ -34,7 +35,6 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "rest_framework",
     "drf_spectacular",
-    "drf_spectacular_sidecar",
     "sdd",
     "kb",
     "orchestration",
@@ -67,6 +67,11 @@ TEMPLATES = [
         },
     }
 ]
+LOCAL_MEMORY = "django.core.cache.backends.locmem.LocMemCache"
+CACHES = {
+    "default": {"BACKEND": LOCAL_MEMORY},
+    "pages": {"BACKEND": LOCAL_MEMORY, "LOCATION": "pages", "OPTIONS": {"MAX_ENTRIES": 12}},
+}
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 LOGIN_URL = "admin:login"
@@ -92,7 +97,7 @@ REST_FRAMEWORK = {
     "DEFAULT_THROTTLE_CLASSES": ["dashboard.api.auth.CallerThrottle"],
     "DEFAULT_THROTTLE_RATES": {"caller": env.str("DERA_API_RATE", default="1200/min")},
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["dashboard.api.plumbing.BoundedJsonParser"],
+    "DEFAULT_PARSER_CLASSES": ["dashboard.api.plumbing.JsonParser"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "dashboard.api.plumbing.Pages",
     "DEFAULT_SCHEMA_CLASS": "dashboard.api.schema.Schema",
@@ -101,8 +106,7 @@ REST_FRAMEWORK = {
 SPECTACULAR_SETTINGS = {
     "TITLE": "Dera",
     "VERSION": "1",
-    "SWAGGER_UI_DIST": "SIDECAR",
-    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SCHEMA_PATH_PREFIX": "/api(/v1)?",
     "SERVE_PERMISSIONS": REST_FRAMEWORK["DEFAULT_PERMISSION_CLASSES"],
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,

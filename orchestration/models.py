@@ -55,7 +55,7 @@ class Session(models.Model):
         verbose_name_plural = _("runs")
 
     def __str__(self) -> str:
-        return f"Run {self.pk}: {self.epic}"
+        return gettext("Run %(number)s: %(title)s") % {"number": self.pk, "title": self.epic}
 
     @property
     def config(self) -> Config:
@@ -210,7 +210,7 @@ class Checkpoint(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"Checkpoint {self.pk}: {self.get_kind_display()}"
+        return f"c{self.pk}: {self.get_kind_display()}"
 
     @property
     def reason(self) -> str:

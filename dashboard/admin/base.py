@@ -23,14 +23,13 @@ def preformatted(text: str) -> SafeString:
 
 
 def listed(items: list[Any]) -> SafeString | str:
-    return format_html_join("", '<p class="text">{}</p>', zip(items)) or "-"
+    return format_html_join("", '<p class="verbatim">{}</p>', zip(items)) or "-"
 
 
 class Record(ModelAdmin):
     """Rows change through the engine alone, so that no form can fake a status."""
 
     ordering = ["-pk"]
-    show_full_result_count = False
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

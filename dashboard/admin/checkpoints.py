@@ -7,7 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
-from django.utils.html import format_html_join
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -54,7 +54,8 @@ class CheckpointAdmin(Record):
     def decide(self, checkpoint: Checkpoint) -> SafeString:
         url = reverse("admin:orchestration_checkpoint_change", args=[checkpoint.pk])
         options = ((url, option, word(option)) for option in checkpoint.offered)
-        return format_html_join(" ", '<a class="button small" href="{}?option={}">{}</a>', options)
+        buttons = format_html_join("", '<a class="button small" href="{}?option={}">{}</a>', options)
+        return format_html('<div class="choices">{}</div>', buttons)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         """The options and a comment, with the evidence beside them."""

@@ -5,6 +5,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
@@ -52,3 +53,20 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             ],
         },
     ]
+
+
+# The admin theme's own words, for which it ships no translation.
+THEME_WORDS = [
+    gettext_noop("Filters"),
+    gettext_noop("Apply Filters"),
+    gettext_noop("Type to search"),
+    gettext_noop("Select action"),
+    gettext_noop("Select all rows"),
+    gettext_noop("Select record"),
+    gettext_noop("Select value"),
+    gettext_noop("No results found"),
+    gettext_noop("Welcome back to"),
+    gettext_noop("Light"),
+    gettext_noop("Dark"),
+    gettext_noop("System"),
+]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.core import exceptions as django
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
@@ -40,6 +41,8 @@ def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
         error = exceptions.PermissionDenied(str(error))
     elif isinstance(error, Refused | BadInput):
         error = Conflict(str(error))
+    elif isinstance(error, django.RequestDataTooBig):
+        error = TooLarge(f"The body is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
     elif isinstance(error, django.SuspiciousOperation):
         error = exceptions.ParseError(str(error))
     if (response := exception_handler(error, context)) is None:

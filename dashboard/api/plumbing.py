@@ -3,15 +3,9 @@ from typing import Any
 from rest_framework import exceptions, pagination, parsers
 from rest_framework.request import Request
 
-from dashboard.api.errors import TooLarge
 
-MAX_BODY = 2_000_000
-
-
-class BoundedJsonParser(parsers.JSONParser):
+class JsonParser(parsers.JSONParser):
     def parse(self, stream: Any, media_type: Any = None, parser_context: Any = None) -> Any:
-        if int(parser_context["request"].headers.get("Content-Length") or 0) > MAX_BODY:
-            raise TooLarge(f"The body is larger than {MAX_BODY:,} bytes.")
         try:
             return super().parse(stream, media_type, parser_context)
         except RecursionError:

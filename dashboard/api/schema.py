@@ -21,13 +21,12 @@ class ErrorSerializer(serializers.Serializer):
 
 class Schema(AutoSchema):
     def _get_response_bodies(self, direction: Any = "response") -> Any:
-        error = self._get_response_for_code(ErrorSerializer, "4XX") | {
-            "description": "What was wrong with the request."
-        }
+        body = {"application/json": {"schema": self.resolve_serializer(ErrorSerializer(), direction).ref}}
+        error = {"description": "What was wrong with the request.", "content": body}
         return super()._get_response_bodies(direction) | {"4XX": error}
 
 
-class Bearer(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+class Bearer(OpenApiAuthenticationExtension):
     target_class = "dashboard.api.auth.BearerAuthentication"
     name = "token"
 

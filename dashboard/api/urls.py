@@ -1,8 +1,8 @@
 from django.urls import include, path
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+from drf_spectacular.views import SpectacularAPIView
 from rest_framework.routers import SimpleRouter
 
-from dashboard.api import errors, views
+from dashboard.api import errors, reference, views
 
 router = SimpleRouter()
 router.register("projects", views.Projects)
@@ -20,7 +20,7 @@ urlpatterns = [
     path("v1/", include(router.urls)),
     path("bob/status", views.BobStatus.as_view()),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("docs/", SpectacularSwaggerView.as_view(), name="api-docs"),
+    path("docs/", reference.browse, name="api-docs"),
     path("", errors.no_such_path, {"rest": ""}),
     path("<path:rest>", errors.no_such_path),
 ]

@@ -11,7 +11,7 @@ from dashboard import cards
 from dashboard.access import requires
 from dashboard.evidence import diffs, dossier, transcripts
 from dashboard.models import Scope
-from dashboard.views.frame import frame, page, part_of
+from dashboard.views.frame import frame, page, part_of, shared
 from orchestration.bob import status
 from orchestration.engine import steering
 from orchestration.models import Checkpoint, Output, Session
@@ -45,6 +45,7 @@ class Query(forms.Form):
 
 @require_safe
 @requires(Scope.READ)
+@shared
 def board(request: HttpRequest) -> HttpResponse:
     form, part = Query(request.GET), part_of(request)
     if not form.is_valid():
@@ -52,9 +53,9 @@ def board(request: HttpRequest) -> HttpResponse:
     asked = form.cleaned_data
     if part in {"panel", "panel-live"}:
         return page(request, "board", _panel(asked), part=part.replace("-", "_"))
-    context = frame() | _board(asked) | {"asked": asked}
+    context = frame() | _board(asked) | _choices() | {"asked": asked}
     if part != "live":
-        context |= _panel(asked) | _choices()
+        context |= _panel(asked)
     return page(request, "board", context)
 
 

@@ -1,12 +1,18 @@
+import threading
+from functools import wraps
 from typing import Any
 
+from django.core.cache import caches
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import get_language
 
 from dashboard import access
 from orchestration.bob import events, status
 from orchestration.models import Checkpoint
 
+RENDERING = threading.Lock()
+SHARED_SECONDS = 2
 POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; base-uri 'none'; form-action 'self'"
 )
@@ -14,6 +20,28 @@ POLICY = (
 
 def part_of(request: HttpRequest) -> str:
     return request.headers.get("HX-Target", "")
+
+
+def shared(view: access.View) -> access.View:
+    """Every browser asks for the live part after every event. It is rendered once for all who would see the same."""
+
+    @wraps(view)
+    def once(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        caller = access.from_user(request.user)
+        if part_of(request) != "live" or caller is None:
+            return view(request, **kwargs)
+        alike = hash((request.get_full_path(), get_language(), caller.scopes))
+        key = f"live-{events.last_id()}-{alike}"
+        cache = caches["pages"]
+        with RENDERING:
+            if (content := cache.get(key)) is None:
+                response = view(request, **kwargs)
+                if response.status_code != 200:
+                    return response
+                cache.set(key, content := response.content, SHARED_SECONDS)
+        return HttpResponse(content)
+
+    return once
 
 
 def frame() -> dict[str, Any]:

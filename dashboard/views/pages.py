@@ -11,7 +11,7 @@ from django.views.decorators.http import require_GET, require_safe
 from dashboard import cards, epics, signin
 from dashboard.access import requires
 from dashboard.models import Scope
-from dashboard.views.frame import frame, page
+from dashboard.views.frame import frame, page, shared
 from orchestration import summary
 from orchestration.models import Checkpoint, Session
 from sdd.report import completion
@@ -33,6 +33,7 @@ def sign_in(request: HttpRequest, token: str) -> HttpResponse:
 
 @require_safe
 @requires(Scope.READ)
+@shared
 def inbox(request: HttpRequest) -> HttpResponse:
     waiting = Checkpoint.objects.filter(answer="").select_related("session__epic__project", "task")
     return page(request, "inbox", frame() | {"shown": Paginator(waiting, 25).get_page(request.GET.get("page"))})
@@ -40,6 +41,7 @@ def inbox(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 @requires(Scope.READ)
+@shared
 def epic(request: HttpRequest, pk: int) -> HttpResponse:
     session = get_object_or_404(Session.objects.select_related("epic__project"), epic=pk)
     if "report" in request.GET:

@@ -40,8 +40,8 @@ class RunForm(forms.Form):
 
 @requires(Scope.RUN)
 def start(request: HttpRequest) -> HttpResponse:
-    adding = ProjectForm(request.POST if "path" in request.POST else None)
-    running = RunForm(request.POST if request.method == "POST" and not adding.is_bound else None)
+    adding = ProjectForm(request.POST if "path" in request.POST else None, label_suffix="")
+    running = RunForm(request.POST if request.method == "POST" and not adding.is_bound else None, label_suffix="")
     if adding.is_bound and not request.user.has_perm("sdd.add_project"):
         raise PermissionDenied
     if adding.is_valid():

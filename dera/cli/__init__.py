@@ -127,9 +127,9 @@ def logs(
 ) -> None:
     """Print a run's events, or one task's transcripts and check output."""
     _open_database()
-    from dera.cli import logs
+    from dera.cli import tail
 
-    logs.show(repo, number, task, follow=follow)
+    tail.show(repo, number, task, follow=follow)
 
 
 @app.command()

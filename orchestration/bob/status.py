@@ -25,13 +25,22 @@ NEXT: dict[str, str] = {**dict.fromkeys(EDITING, "check"), Phase.QA: "review", P
 
 def pipeline(session: Session, story: Story) -> list[tuple[str, str]]:
     """Each stage, and whether it is `done`, `current`, `skipped` or still `ahead`."""
-    unused = {"self_healing", *([] if story.completion else ["quality_gate"])}
+    # An imported plan has no self-healing, and no GO between stories.
+    used = {
+        "validation": True,
+        "development": True,
+        "quality_gate": story.completion,
+        "push": session.push or session.pushed,
+    }
     if session.status in {Session.Status.DONE, Session.Status.INCOMPLETE}:
         at = len(STAGES)
     else:
         at = STAGES.index(STAGE_OF.get(story.phase, "push"))
     states = ["done"] * at + ["current"] + ["ahead"] * len(STAGES)
-    return [(stage, "skipped" if stage in unused else state) for stage, state in zip(STAGES, states, strict=False)]
+    return [
+        (stage, state if used.get(stage) or state == "current" else "skipped")
+        for stage, state in zip(STAGES, states, strict=False)
+    ]
 
 
 def working_agents() -> list[Attempt]:
@@ -91,7 +100,7 @@ def snapshot() -> dict[str, Any]:
 
 def _current(attempt: Attempt) -> dict[str, Any]:
     task = attempt.task
-    reason = f"The {attempt.phase} role is @{attempt.agent}'s"
+    reason = f"Phase {attempt.phase} → @{attempt.agent}"
     if task and attempt.phase in EDITING and task.agent:
         reason = f"The task names @{task.agent}"
     return {

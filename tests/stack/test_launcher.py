@@ -121,7 +121,7 @@ def test_the_demo_works_when_installed_outside_the_checkout(world, program, sour
             {
                 name: (PROJECT / name).read_text()
                 for name in listed.splitlines()
-                if (PROJECT / name).is_file() and not name.endswith(".png")
+                if (PROJECT / name).is_file() and not name.endswith((".png", ".mo"))
             }
         )
         world.commit()

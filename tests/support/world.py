@@ -19,7 +19,8 @@ PYTHON = str(Path(sys.executable).resolve())
 AGENT = Path(__file__).with_name("scripted_agent.py")
 PLAN = "docs/feature/v1/task_plan.md"
 UNITTEST = f"{shlex.quote(PYTHON)} -m unittest -q"
-PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:django -p no:hypothesispytest -p no:faker -p no:xdist"
+PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:django -p no:hypothesispytest -p no:faker -p no:xdist -p no:schemathesis"
+QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 NETWORK = ["SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "UV_DEFAULT_INDEX"]
 
 
@@ -51,7 +52,7 @@ class World:
             self.install(found)
         self.env = {"HOME": str(self.home), "PATH": f"{self.bin}:/usr/bin:/bin", "LANG": "C.UTF-8", "PORT": "0"}
         self.env |= {name: os.environ[name] for name in NETWORK if name in os.environ}
-        self.started = []
+        self.command, self.started = [sys.executable, "-P", "-m", "dera"], []
         self.git("init", "-q", "-b", "main")
         self.write({"test_base.py": passing_test(), "README.md": "# Sample\n"})
         self.script()
@@ -115,7 +116,7 @@ class World:
         return subprocess.check_output(argv, cwd=cwd or self.repo, env=self.env, text=True).strip()
 
     def dera(self, *args, expect=None, cwd=None):
-        argv = [sys.executable, "-P", "-m", "dera", *map(str, args)]
+        argv = [*self.command, *map(str, args)]
         done = subprocess.run(
             argv,
             cwd=cwd or self.repo,
@@ -140,7 +141,7 @@ class World:
 
     def background(self, *args):
         with (self.folder / f"output-{len(self.started)}").open("w") as output:
-            argv = [sys.executable, "-P", "-m", "dera", *map(str, args)]
+            argv = [*self.command, *map(str, args)]
             process = subprocess.Popen(
                 argv, cwd=self.repo, env=self.env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )

@@ -43,6 +43,10 @@ on("htmx:afterSettle", ({ target }) => {
   opened = $(".panel")?.dataset.task;
 });
 
+on("change", ({ target }) => {
+  if (target.dataset.reloads !== undefined) location.search = new URLSearchParams({ [target.name]: target.value });
+});
+
 function place(task, before) {
   htmx.ajax("POST", `/tasks/${task}/reorder`, { source: "#toasts", target: "#toasts", values: { before: before?.dataset.task ?? "" } });
 }

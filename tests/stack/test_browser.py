@@ -1,0 +1,242 @@
+"""Chromium against the whole stack."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.conftest import TOOLS
+from tests.support.world import PLAN, QUIET_CHROMIUM, child, until, write
+
+MARKUP = "<img src=x onerror=alert(1)>"
+REJECTED = {"verdict": "rejected", "findings": [{"severity": "critical", "title": f"Wrong total {MARKUP}"}]}
+expect.set_options(timeout=30_000)
+
+
+def hold(name):
+    return f'until [ -e "$SHARED/{name}" ]; do sleep .05; done'
+
+
+@pytest.fixture
+def server(world):
+    return world.serve()
+
+
+@pytest.fixture
+def page(server, program):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET_CHROMIUM)
+        page, faults = browser.new_page(viewport={"width": 1440, "height": 900}, base_url=server.url), []
+        page.on("pageerror", faults.append)
+        page.on("request", lambda request: request.url.startswith(server.url) or faults.append(request.url))
+        page.on("response", lambda response: response.status >= 500 and faults.append(response.url))
+        page.goto(server.link)
+        yield page
+        assert faults == []
+
+
+def card(page, column, key):
+    return page.locator(f"#column-{column} .card", has=page.get_by_text(key, exact=True))
+
+
+def test_from_an_empty_board_a_card_crosses_to_done(world, page):
+    world.configure(checks={"test": f"[ ! -e a.py ] || {hold('check').replace('$SHARED', str(world.shared))}"})
+    world.plan({"T1": "", "T2": "T1"})
+    edit = f"echo '{MARKUP}'; {hold('develop')}; echo later; echo '#' > a.py"
+    world.script({"T1 develop": [edit], "T1 qa": [{"run": hold("qa")}], "T1 review": [{"run": hold("review")}]})
+
+    page.get_by_role("link", name="Start a plan").click()
+    page.get_by_label("Repository folder").fill(str(world.folder))
+    page.get_by_role("button", name="Add").click()
+    expect(page.get_by_text("There is no git repository")).to_be_visible()
+    page.get_by_label("Repository folder").fill(str(world.repo))
+    page.get_by_role("button", name="Add").click()
+    expect(page.get_by_label("Plan", exact=True)).to_have_value(PLAN)
+    page.get_by_role("button", name="Start").click()
+
+    expect(page.locator("body")).to_have_attribute("data-line", "socket")
+    page.evaluate("window.neverReloaded = true")
+    expect(card(page, "queued", "T2")).to_contain_text("after T1")
+    card(page, "develop", "T1").click()
+    page.get_by_role("link", name="Transcript").click()
+    expect(page.locator(".talk")).to_contain_text(MARKUP)
+    page.get_by_label("Message to the executor").fill("half typed")
+    for phase in ("develop", "check", "qa", "review"):
+        expect(card(page, phase, "T1")).to_have_count(1)
+        (world.shared / phase).touch()
+    expect(card(page, "done", "T1").locator(".gate.good")).to_have_count(3)
+    expect(page.locator("#title-done")).to_have_text("Done 2")
+    expect(page.locator(".talk").first).to_contain_text("later")
+    expect(page.get_by_label("Message to the executor")).to_have_value("half typed")
+    assert page.evaluate("window.neverReloaded")
+
+
+def test_a_blocked_task_is_decided_in_the_admin_with_its_evidence(world, page):
+    world.plan({"T1": ""})
+    world.script({"qa": [REJECTED] * 4 + [{}]})
+    commit = world.run(expect=3).checkpoints[0]["commit"]
+    expect(page).to_have_title(re.compile(r"^\(1\) Board"))
+    page.goto("/admin/orchestration/checkpoint/")
+    page.get_by_role("link", name="Retry").click()
+    for evidence in ("work_T1.py", f"Wrong total {MARKUP}", "Cost of the task"):
+        expect(page.locator(".decide")).to_contain_text(evidence)
+    page.get_by_label("Comment", exact=True).fill("Round half up.")
+    page.get_by_role("button", name="Answer").click()
+    expect(page.get_by_text("Checkpoint 1 is answered.")).to_be_visible()
+    page.get_by_role("link", name="Audit trail").click()
+    expect(page.locator("tbody").first).to_contain_text(
+        re.compile(f"operator.*retry at checkpoint 1.*{commit[:12]}", re.DOTALL)
+    )
+    page.goto("/")
+    expect(card(page, "done", "T1")).to_have_count(1)
+    assert "Round half up." in world.calls("T1", "fix")[-1].prompt
+
+
+def test_a_line_comment_is_a_correction_that_costs_none_of_the_three(world, page):
+    world.write({"cart.py": "def total(items):\n    return sum(items)\n"})
+    world.plan({"T1": ""})
+    edit = write("cart.py", "def total(items):\n    return abs(sum(items))\n")
+    world.script({"develop": [edit], "review": [{"run": hold("never")}, {}]})
+    running = world.background("run", PLAN)
+    card(page, "review", "T1").click()
+    until(lambda: world.calls("T1", "review"))
+    page.get_by_role("link", name="Diff").click()
+    expect(page.locator(".add mark").first).to_have_text("abs(")
+    page.locator(".add").get_by_role("button").click()
+    page.keyboard.type("Keep the sign.")
+    page.evaluate("refreshAll()")
+    page.get_by_label("Message to the executor").fill("And add a test.")
+    page.get_by_role("button", name="Send").click()
+    expect(page.get_by_text("Sent to the executor of T1.")).to_be_visible()
+    expect(page.locator(".draft")).to_have_count(0)
+
+    assert running.wait(60) == 0
+    assert world.roles("T1") == ["develop", "qa", "review", "fix", "qa", "review"]
+    assert "And add a test.\n\ncart.py:2: return abs(sum(items))\nKeep the sign." in world.calls("T1", "fix")[0].prompt
+    expect(card(page, "done", "T1")).to_contain_text("0/3")
+
+
+def test_the_board_falls_back_without_the_socket_and_misses_nothing(world, server, page):
+    world.plan({"T1": "", "T2": "T1", "T3": "T2"})
+    world.script({f"T{n} develop": [f"{hold(n)}; echo '#' > {n}.py"] for n in (1, 2, 3)})
+    running = world.background("run", PLAN)
+    line = page.locator("body")
+    expect(card(page, "develop", "T1")).to_have_count(1)
+    page.evaluate(
+        "window.heard = []; const original = receive; receive = (e) => (e.id && heard.push(e.id), original(e)); 0"
+    )
+
+    def cut(sockets, events):
+        """The network refuses these from now on, and the open line breaks."""
+        page.evaluate(
+            """([sockets, events]) => {
+                window.real ??= { WebSocket, EventSource };
+                window.WebSocket = function (url) { return new real.WebSocket(sockets ? url.replace("/stream", "/no") : url) };
+                window.EventSource = function (url) { return new real.EventSource(events ? "/healthz" : url) };
+            }""",
+            [sockets, events],
+        )
+        child(server, "daphne").kill()
+
+    for number, (sockets, events, name) in enumerate(
+        [(True, False, "sse"), (True, True, "poll"), (False, False, "socket")], 1
+    ):
+        cut(sockets, events)
+        (world.shared / str(number)).touch()
+        expect(line).to_have_attribute("data-line", name)
+        expect(card(page, "done", f"T{number}")).to_have_count(1)
+    assert running.wait(60) == 0
+    [(last,)] = world.rows("select max(id) from orchestration_event")
+    heard = until(lambda: last in (ids := page.evaluate("heard")) and ids)
+    assert heard == list(range(heard[0], last + 1))
+
+
+def test_dragging_and_the_keyboard_reorder_the_queue_and_nothing_else(world, page):
+    world.configure(max_parallel=1)
+    world.plan({f"T{n}": "" for n in range(1, 5)})
+    world.script({"T1 develop": [f"{hold('go')}; echo '#' > a.py"]})
+    running = world.background("run", PLAN)
+    queue = page.locator("#column-queued .key")
+    expect(queue).to_have_text(["T2", "T3", "T4"])
+    card(page, "queued", "T2").drag_to(page.locator("#column-done"))
+    card(page, "queued", "T4").drag_to(card(page, "queued", "T2"), target_position={"x": 40, "y": 4})
+    expect(queue).to_have_text(["T4", "T2", "T3"])
+    expect(page.locator("#title-done")).to_have_text("Done 0")
+
+    card(page, "queued", "T2").get_by_role("link").focus()
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Alt+ArrowUp")
+    expect(queue).to_have_text(["T4", "T3", "T2"])
+    page.keyboard.press("Enter")
+    expect(page.locator("#panel-title")).to_have_text("Tarefa T3")
+    page.keyboard.press("Escape")
+    expect(page.locator(".panel")).to_have_count(0)
+    page.keyboard.press("/")
+    page.keyboard.type("t4")
+    expect(queue).to_have_text(["T4"])
+    expect(page).to_have_url(re.compile(r"\?q=t4$"))
+    (world.shared / "go").touch()
+    assert running.wait(60) == 0
+    assert [call.task for call in world.calls(role="develop")] == ["T1", "T4", "T3", "T2"]
+
+
+def test_pause_resume_cancel_and_retry_keep_the_work(world, page):
+    world.plan({"T1": "", "T2": "T1"})
+    world.script(
+        {"T1 develop": [f"echo '# edit' >> a.py; touch \"$SHARED/edits-$(wc -l < a.py | tr -d ' ')\"; {hold('go')}"]}
+    )
+    world.background("run", PLAN)
+    page.on("dialog", lambda dialog: dialog.accept())
+    card(page, "develop", "T1").click()
+    panel, status = page.locator(".panel"), page.locator("#panel-head .pill")
+    for number, (stop, stopped, go) in enumerate([("Pause", "Paused", "Resume"), ("Cancel", "Cancelled", "Retry")], 1):
+        until((world.shared / f"edits-{number}").exists)
+        panel.get_by_role("button", name=stop).click()
+        expect(status).to_have_text(stopped)
+        until(lambda: world.rows("select status from orchestration_session") != [("running",)])
+        panel.get_by_role("button", name=go).click()
+        expect(status).to_have_text("Running")
+    (world.shared / "go").touch()
+    expect(page.locator("#title-done")).to_have_text("Done 2")
+    assert world.git("show", f"{world.run().branch}:a.py").count("# edit") == 3
+
+
+def test_every_page_fits_and_has_no_serious_accessibility_fault(world, page):
+    axe = TOOLS / "node_modules/axe-core/axe.min.js"
+    if not axe.exists():
+        pytest.skip("axe-core is not installed")
+
+    def examine(*paths):
+        for path in paths:
+            for width, scheme in [(1440, "light"), (390, "dark")]:
+                page.set_viewport_size({"width": width, "height": 900})
+                page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+                page.goto(path)
+                page.wait_for_timeout(300)  # The admin fades in.
+                found = page.evaluate(f"{axe.read_text()}; axe.run()")
+                serious = [
+                    (v["id"], v["nodes"][0]["html"])
+                    for v in found["violations"]
+                    if v["impact"] in {"serious", "critical"}
+                ]
+                assert (path, width, serious) == (path, width, [])
+                assert found["passes"]
+                assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+
+    examine("/", "/start/", "/?task=1")
+    world.plan({"T1": "", "T2": "T1", "T3": "", "T4": ""}, completion=["Tudo"])
+    world.script({"T1 qa": [REJECTED], "T4 qa": [{"run": hold("never")}]})
+    world.background("run", PLAN)
+    until(lambda: world.rows("select 1 from orchestration_checkpoint"))
+    examine("/", "/inbox/", "/start/", "/epics/1/", "/epics/1/?report", "/api/docs/")
+    examine(*(f"/?task=1&tab={tab}" for tab in ("overview", "transcript", "diff", "checks", "history")))
+    examine(
+        *(
+            f"/admin/{path}/"
+            for path in ("orchestration/checkpoint", "orchestration/checkpoint/1/change", "dashboard/token/add")
+        )
+    )
+    page.goto("/")
+    page.get_by_role("button", name="PT").click()
+    expect(page.locator("#alert")).to_contain_text("T1 continua recusada (QA) depois de 3 correções.")
+    examine("/", "/?task=1")

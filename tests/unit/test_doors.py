@@ -1,0 +1,324 @@
+"""Pages, admin and API: who may do what, bad input, and the cost of a page."""
+
+import re
+import shutil
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from django.contrib import admin
+from django.contrib.auth.models import Group
+from django.core.cache import cache
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+from django.utils import timezone
+
+from dashboard.api.auth import CallerThrottle
+from dashboard.models import Token
+from orchestration import setup
+from orchestration.engine import setbacks
+from orchestration.engine.feedback import Feedback
+from orchestration.engine.states import Actor, note_decision
+from orchestration.models import Agent, Checkpoint, CiResult, Cost, Decision, Output
+from sdd.models import Phase, Status, Task
+from tests.support.factories import AttemptFactory, CheckRunFactory, StoryFactory, TaskFactory, VerdictFactory
+
+MARKUP = "<img src=x onerror=alert(1)> ![a](//elsewhere.example/b) [b](javascript:alert(1))"
+admin.autodiscover()
+RECORDS = [
+    m
+    for m in admin.site._registry
+    if m._meta.app_label in {"sdd", "orchestration"} and m.__name__ not in {"Project", "Agent"}
+]
+LISTS = [
+    "projects",
+    "sessions",
+    "epics",
+    "stories",
+    "tasks",
+    "verdicts",
+    "check-runs",
+    "checkpoints",
+    "events",
+    "ci-results",
+]
+TABS = ["overview", "transcript", "diff", "checks", "history"]
+JSON = {"content_type": "application/json"}
+
+
+def admin_url(model, view, *args):
+    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_{view}", args=args)
+
+
+def populate(story):
+    """A blocked task with all its evidence, one at work, one queued and one done."""
+    session = story.epic.session
+    texts = {"title": MARKUP, "objective": MARKUP, "criteria": [MARKUP], "guidance": MARKUP, "agent": MARKUP}
+    task = TaskFactory(story=story, status=Status.RUNNING, phase=Phase.QA, corrections=3, revision=1, **texts)
+    finding = {"severity": "high", "title": MARKUP, "file": MARKUP}
+    VerdictFactory(task=task, passed=False, reply={"verdict": "rejected", "summary": MARKUP, "findings": [finding]})
+    CheckRunFactory(story=story, task=task, output=MARKUP)
+    attempt = AttemptFactory(task=task, started_at=timezone.now(), ended_at=timezone.now(), agent="qa")
+    Output.objects.create(attempt=attempt, entries=[[kind, MARKUP] for kind in ("message", "tool", "result")])
+    Cost.objects.create(attempt=attempt, adapter="claude", usd=0.5)
+    CiResult.objects.create(session=session, name=MARKUP, passed=False, log=MARKUP, repair=task)
+    note_decision(session, Actor("someone"), "message", task, comment=MARKUP)
+    setbacks.correct(session, task, Feedback(gate="QA", summary=MARKUP))
+    AttemptFactory(task__story=story, started_at=timezone.now(), pid=1, agent="dev")
+    TaskFactory(story=story, depends_on=[task.key])
+    TaskFactory(story=story, status=Status.DONE, revision=1)
+    return Checkpoint.objects.last()
+
+
+@pytest.fixture
+def checkpoint(db):
+    return populate(StoryFactory())
+
+
+def every_page(checkpoint):
+    epic = f"/epics/{checkpoint.session.epic_id}/"
+    pages = ["/", "/inbox/", epic, f"{epic}?report", *(f"/?task={checkpoint.task_id}&tab={tab}" for tab in TABS)]
+    pages += [admin_url(model, "changelist") for model in RECORDS]
+    return pages + [
+        admin_url(model, "change", admin.site._registry[model].get_queryset(None).first().pk) for model in RECORDS
+    ]
+
+
+def bot(*scopes, **fields):
+    token = Token(name="ci", scopes=list(scopes), **fields)
+    client = Client(headers={"Authorization": f"Bearer {token.new_secret()}"})
+    token.save()
+    return client
+
+
+def member(role, users):
+    user = users.objects.create(username=role, is_staff=True)
+    user.groups.add(Group.objects.get(name=role))
+    client = Client()
+    client.force_login(user)
+    return client
+
+
+@pytest.mark.parametrize("language", ["en", "pt-br"])
+def test_text_stays_text_on_every_page(admin_client, checkpoint, language):
+    for url in every_page(checkpoint):
+        response = admin_client.get(url, headers={"Accept-Language": language})
+        assert response.status_code == 200, url
+        assert not re.search(r'<img src=x|src="//elsewhere|href="javascript', response.text), url
+
+
+def test_no_pages_query_count_grows_with_its_rows(admin_client, checkpoint):
+    def counts():
+        found = {}
+        for url in urls:
+            with CaptureQueriesContext(connection) as queries:
+                admin_client.get(url)
+            found[url] = len(queries)
+        return found
+
+    urls = [*every_page(checkpoint), "/api/bob/status", *(f"/api/v1/{name}/" for name in LISTS)]
+    counts()
+    few = counts()
+    for _ in range(3):
+        populate(checkpoint.session.story)
+        populate(StoryFactory())
+    assert counts() == few
+
+
+def test_columns_show_true_counts_past_their_cards(admin_client, db):
+    story = StoryFactory()
+    Task.objects.bulk_create(TaskFactory.build_batch(260, story=story))
+    queued = admin_client.get("/").context["columns"][0]
+    assert (queued["count"], len(queued["cards"]), queued["more"]) == (260, 25, 235)
+
+
+def test_no_form_changes_a_status(admin_client, checkpoint):
+    for model in set(RECORDS) - {Checkpoint}:
+        row = admin.site._registry[model].get_queryset(None).first().pk
+        for url in (admin_url(model, "add"), admin_url(model, "change", row), admin_url(model, "delete", row)):
+            assert admin_client.post(url, {"status": "done", "post": "yes"}).status_code == 403
+    assert admin_client.post(admin_url(Checkpoint, "change", checkpoint.pk), {"option": "accept"}).status_code == 400
+    assert admin_client.patch(f"/api/v1/tasks/{checkpoint.task_id}/", {"status": "done"}, **JSON).status_code == 405
+    assert admin_client.post(f"/tasks/{checkpoint.task_id}/reorder").status_code == 409
+    assert Task.objects.get(pk=checkpoint.task_id).status == "blocked"
+
+
+def test_a_stranger_gets_nothing(client, checkpoint):
+    for url in [*every_page(checkpoint), "/start/", "/api/docs/"]:
+        assert client.get(url).url.startswith("/admin/login/"), url
+    for url in ["/api/bob/status", "/api/schema/", "/stream", *(f"/api/v1/{name}/" for name in LISTS)]:
+        assert (client.get(url).status_code, client.get(url).json()["error"]["code"]) == (401, "not_authenticated")
+    assert bot("read").get("/").status_code == 302, "a token opens no page"
+
+
+def test_a_viewer_sees_an_approver_decides_and_an_administrator_manages(django_user_model, checkpoint):
+    viewer, approver, administrator = (
+        member(role, django_user_model) for role in ("Viewer", "Approver", "Administrator")
+    )
+    assert {viewer.get(url).status_code for url in every_page(checkpoint)} == {200}
+    assert "hx-post" not in viewer.get(f"/?task={checkpoint.task_id}").text
+    decisions = [f"/checkpoints/{checkpoint.pk}/answer", admin_url(Checkpoint, "change", checkpoint.pk), "/start/"]
+    decisions += [f"/tasks/{checkpoint.task_id}/{verb}" for verb in ("retry", "cancel", "message", "reorder")]
+    decisions += [f"/runs/{checkpoint.session_id}/abort", f"/api/v1/checkpoints/{checkpoint.pk}/answer/"]
+    assert {viewer.post(url, {"option": "abort"}).status_code for url in decisions} == {403}
+    assert approver.post("/start/", {"path": "/"}).status_code == 403
+    for model in (Token, Agent):
+        assert [who.get(admin_url(model, "add")).status_code for who in (approver, administrator)] == [403, 200]
+
+    assert approver.post(decisions[0], {"option": "skip", "commit": "another"}).status_code == 409
+    assert approver.post(decisions[0], {"option": "skip", "comment": "Later."}).status_code == 200
+    assert "already settled by Approver" in administrator.post(decisions[0], {"option": "retry"}).text
+    assert Decision.objects.filter(actor="Approver").get().data["comment"] == "Later."
+
+
+def test_bulk_answers_ask_for_a_comment_and_pass_over_what_is_destructive(admin_client, checkpoint):
+    others = [populate(checkpoint.session.story) for _ in range(2)]
+    Checkpoint.objects.filter(pk=others[1].pk).update(kind="C005")
+    chosen = {"action": "retry_selected", "_selected_action": [each.pk for each in (checkpoint, *others)]}
+    assert "in bulk: 1" in admin_client.post(admin_url(Checkpoint, "changelist"), chosen).text
+    admin_client.post(admin_url(Checkpoint, "changelist"), chosen | {"comment": "Again."})
+    assert list(Checkpoint.objects.values_list("answer", "comment")) == [("retry", "Again.")] * 2 + [("", "")]
+
+
+def test_a_token_is_shown_once_and_stored_as_a_hash(admin_client, db):
+    form = {"name": "ci", "scopes": ["read"], "expires_at_0": "2999-01-01", "expires_at_1": "00:00"}
+    secret = re.search(r"dera_[\w-]{40,}", admin_client.post(admin_url(Token, "add"), form).text)[0]
+    token, client = Token.objects.get(), Client(headers={"Authorization": f"Bearer {secret}"})
+    assert secret not in str(list(Token.objects.values())) + admin_client.get(admin_url(Token, "change", token.pk)).text
+    assert client.get("/api/bob/status").json()["orchestration"]["active"] is False
+    admin_client.post(admin_url(Token, "changelist"), {"action": "revoke", "_selected_action": token.pk})
+    assert client.get("/api/bob/status").status_code == 401
+    assert bot("read", expires_at=timezone.now() - timedelta(seconds=1)).get("/api/bob/status").status_code == 401
+
+
+def test_an_agent_from_the_admin_fills_in_what_the_repository_leaves_open(admin_client, db, tmp_path):
+    assert "needs a `command`" in admin_client.post(admin_url(Agent, "add"), {"name": "qa", "adapter": "command"}).text
+    for name in ("qa", "review"):
+        admin_client.post(admin_url(Agent, "add"), {"name": name, "adapter": "codex", "instructions": "Be strict."})
+    (tmp_path / ".dera-core").mkdir()
+    (tmp_path / ".dera-core/project-config.yaml").write_text("agents: {review: claude}")
+    found = setup.read(tmp_path, "", Agent.for_checkout(tmp_path))
+    assert [found.config.agent([name]).adapter for name in ("qa", "review")] == ["codex", "claude"]
+    assert found.definitions["qa"].prompt == "Be strict."
+
+
+def test_answering_is_its_own_scope_by_any_route_and_no_token_answers_c005(checkpoint):
+    routes = {
+        f"/api/v1/checkpoints/{checkpoint.pk}/answer/": {"option": "retry"},
+        f"/api/v1/tasks/{checkpoint.task_id}/retry/": {},
+        f"/api/v1/tasks/{checkpoint.task_id}/cancel/": {},
+        f"/api/v1/tasks/{checkpoint.task_id}/message/": {"text": "Go on."},
+    }
+    usual, answering = bot("read", "run"), bot("read", "run", "answer")
+    assert {usual.post(url, body, **JSON).status_code for url, body in routes.items()} == {403}
+    assert bot("read").post("/api/v1/sessions/", {}, **JSON).status_code == 403
+    Checkpoint.objects.update(kind="C005")
+    assert {answering.post(url, body, **JSON).status_code for url, body in routes.items()} == {403}
+    Checkpoint.objects.update(kind="blocked")
+    assert answering.post(*next(iter(routes.items())), **JSON).json()["answered_by"] == "token ci"
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "field"),
+    [
+        ("tasks/?status=nearly", None, 400, "status"),
+        ("tasks/?session=1e99", None, 400, "session"),
+        ("tasks/?key=a%00", None, 400, "key"),
+        ("tasks/?limit=501", None, 400, "limit"),
+        ("tasks/?cursor=cD1hYmM=", None, 400, "cursor"),
+        ("sessions/1/wait/?timeout=61", None, 400, "timeout"),
+        ("sessions/", "{", 400, "body"),
+        ("sessions/", "[" * 100_000, 400, "body"),
+        ("sessions/", "[]", 400, "non_field_errors"),
+        ("ci-results/", {"commit": "abc1234", "passed": False}, 400, "commit"),
+        ("ci-results/", {"commit": "abc1234", "passed": False, "log": "x" * 1_000_001}, 400, "log"),
+        ("ci-results/", {"log": "x" * 3_000_000}, 413, "body"),
+        ("tasks/999/", None, 404, None),
+        ("nothing/", None, 404, None),
+    ],
+    ids=range(14),
+)
+def test_a_bad_request_has_one_shape_and_names_the_field(db, path, body, status, field):
+    client = bot("read", "run")
+    response = client.get(f"/api/v1/{path}") if body is None else client.post(f"/api/v1/{path}", body, **JSON)
+    error = response.json()["error"]
+    assert (response.status_code, set(error), list(error["fields"])) == (
+        status,
+        {"code", "message", "fields"},
+        [field] * bool(field),
+    )
+
+
+def test_a_bad_address_or_message_on_the_board_names_the_field(admin_client, checkpoint):
+    assert "<code>limit</code>" in admin_client.get("/?limit=many").text
+    refusal = admin_client.post(f"/tasks/{checkpoint.task_id}/message", {"text": "x" * 20_001})
+    assert (refusal.status_code, "text: " in refusal.text) == (400, True)
+
+
+def test_cursor_pages_hold_each_row_once_and_a_caller_is_throttled(checkpoint, monkeypatch):
+    client, url, seen = bot("read"), "/api/v1/tasks/?limit=3", []
+    while url:
+        page = client.get(url).json()
+        url, seen = page["next"], seen + [task["id"] for task in page["results"]]
+    assert seen == list(Task.objects.values_list("pk", flat=True))
+    cache.clear()
+    monkeypatch.setattr(CallerThrottle, "THROTTLE_RATES", {"caller": "2/min"})
+    responses = [client.get("/api/bob/status") for _ in range(3)]
+    assert [response.status_code for response in responses] == [200, 200, 429]
+    assert responses[-1]["Retry-After"]
+    assert bot("read").get("/api/bob/status").status_code == 200
+
+
+def test_bobs_status_has_its_schema(checkpoint):
+    status = bot("read").get("/api/bob/status").json()
+    assert {
+        name: sorted(part[0] if isinstance(part, list) else part)
+        for name, part in status.items()
+        if part and not isinstance(part, str)
+    } == {
+        "orchestration": ["active", "current_story", "epic_id", "mode", "title"],
+        "pipeline": ["completed_stages", "current_stage", "stages", "story_progress"],
+        "current_agent": ["id", "name", "next", "reason", "started_at", "task"],
+        "active_terminals": ["agent", "elapsed", "pid", "task"],
+        "surface_decisions": ["action", "checkpoint", "criteria", "reason", "resolved", "timestamp"],
+        "elapsed": ["session_seconds", "story_seconds"],
+        "educational": ["enabled", "reasoning", "tradeoffs"],
+    }
+    assert (status["version"], status["errors"], status["pipeline"]["story_progress"]) == ("1.0", [], "1/4")
+
+
+def test_every_text_has_its_portuguese_and_that_is_compiled(tmp_path, program):
+    root, catalogue = Path(__file__).parents[2], "dashboard/locale/pt_BR/LC_MESSAGES/django"
+    for folder in ("dashboard", "orchestration", "sdd", "templates"):
+        shutil.copytree(root / folder, tmp_path / folder)
+    (tmp_path / "locale").symlink_to("dashboard/locale")
+    extract = [
+        sys.executable,
+        "-m",
+        "django",
+        "makemessages",
+        "-l",
+        "pt_BR",
+        "-e",
+        "py,html",
+        "--no-obsolete",
+        "-i",
+        "locale",
+    ]
+    subprocess.run(extract, cwd=tmp_path, env={"PATH": str(Path(program("msgfmt")).parent)}, check=True)
+    compiled = subprocess.run(
+        [program("msgfmt"), "--statistics", "-o", "new.mo", f"{catalogue}.po"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert re.fullmatch(r"\d+ translated messages\.\n", compiled.stderr)
+    fresh, shipped = (
+        subprocess.check_output([program("msgunfmt"), file], text=True).partition("\n\n")[2]
+        for file in (tmp_path / "new.mo", root / f"{catalogue}.mo")
+    )
+    assert fresh == shipped
