@@ -3,6 +3,8 @@
 import argparse
 import asyncio
 import json
+import random
+import re
 import shutil
 import statistics
 import sys
@@ -79,7 +81,9 @@ def board(_: argparse.Namespace) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET_CHROMIUM)
         loads = []
         for _ in range(5):
-            page = browser.new_page(viewport={"width": 1440, "height": 900}, extra_http_headers=cookie)
+            page = browser.new_page(viewport={"width": 1440, "height": 900})
+            pairs = (pair.split("=", 1) for pair in cookie["Cookie"].split("; "))
+            page.context.add_cookies([{"name": name, "value": value, "url": server.url} for name, value in pairs])
             tools = page.context.new_cdp_session(page)
             tools.send("Performance.enable", {"timeDomain": "threadTicks"})
             page.goto(server.url)
@@ -88,6 +92,7 @@ def board(_: argparse.Namespace) -> None:
                 next(m["value"] for m in tools.send("Performance.getMetrics")["metrics"] if m["name"] == "TaskDuration")
             )
             drawn = page.locator(".card").count()
+            assert drawn
             page.close()
         print(f"board of {CARDS} cards, {drawn} drawn: {statistics.median(loads):.2f} s of main-thread CPU")
 
@@ -99,15 +104,18 @@ def sockets(_: argparse.Namespace) -> None:
         news, address = asyncio.Event(), url.removeprefix("http://")
 
         async def redraw() -> None:
+            rest = 0.0
             while redraws and await news.wait():
-                news.clear()
-                reader, writer = await asyncio.open_connection(*address.split(":"))
-                writer.write(
-                    f"GET / HTTP/1.0\r\nHost: {address}\r\nHX-Target: live\r\nCookie: {cookie['Cookie']}\r\n\r\n".encode()
-                )
-                assert b" 200 " in (await reader.read())[:20]
-                writer.close()
-                await asyncio.sleep(0.3)
+                await asyncio.sleep(random.random() * rest)
+                while news.is_set():
+                    news.clear()
+                    reader, writer = await asyncio.open_connection(*address.split(":"))
+                    writer.write(
+                        f"GET / HTTP/1.0\r\nHost: {address}\r\nHX-Target: live\r\nCookie: {cookie['Cookie']}\r\n\r\n".encode()
+                    )
+                    rest = int(re.findall(rb"Dera-Rest: (\d+)", await reader.read())[0]) / 1000
+                    writer.close()
+                    await asyncio.sleep(max(0.3, rest))
 
         async with connect(f"ws://{address}/stream", origin=url, additional_headers=cookie, proxy=None) as socket:
             drawing = asyncio.create_task(redraw())

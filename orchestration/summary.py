@@ -70,10 +70,10 @@ def summarise(session: Session) -> dict[str, Any]:
     }
 
 
-def markdown(session: Session) -> str:
+def markdown(facts: dict[str, Any]) -> str:
     loader = FileSystemLoader(TEMPLATES)
     environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, finalize=_inert)
-    return environment.get_template("report.md").render(summarise(session)).strip() + "\n"
+    return environment.get_template("report.md").render(facts).strip() + "\n"
 
 
 def _inert(value: object) -> str:

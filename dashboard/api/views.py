@@ -126,8 +126,8 @@ class Sessions(Resource):
     @action(detail=True)
     def report(self, request: Request, pk: str) -> Response:
         """Each task's evidence, as `dera report --json` has it, and the report in Markdown."""
-        session = self.get_object()
-        return Response(summary.summarise(session) | {"markdown": summary.markdown(session)})
+        facts = summary.summarise(self.get_object())
+        return Response(facts | {"markdown": summary.markdown(facts)})
 
     def _claim(self, key: str, caller: str, order: dict[str, Any]) -> IdempotencyKey | None:
         if not key:

@@ -8,11 +8,13 @@ from django.shortcuts import render
 from django.utils.translation import get_language
 
 from dashboard import access
+from dashboard.stream.hub import hub
 from orchestration.bob import events, status
 from orchestration.models import Checkpoint
 
 RENDERING = threading.Lock()
 SHARED_SECONDS = 2
+REST_MS_PER_LISTENER = 25
 POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; base-uri 'none'; form-action 'self'"
 )
@@ -39,7 +41,8 @@ def shared(view: access.View) -> access.View:
                 if response.status_code != 200:
                     return response
                 cache.set(key, content := response.content, SHARED_SECONDS)
-        return HttpResponse(content)
+        # The more browsers watch, the longer each one rests, so that redrawing never crowds out the stream.
+        return HttpResponse(content, headers={"Dera-Rest": str(REST_MS_PER_LISTENER * len(hub.listeners))})
 
     return once
 

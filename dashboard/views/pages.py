@@ -45,7 +45,12 @@ def inbox(request: HttpRequest) -> HttpResponse:
 def epic(request: HttpRequest, pk: int) -> HttpResponse:
     session = get_object_or_404(Session.objects.select_related("epic__project"), epic=pk)
     if "report" in request.GET:
-        return page(request, "epic", frame() | {"session": session, "report": summary.markdown(session)}, part="report")
+        return page(
+            request,
+            "epic",
+            frame() | {"session": session, "report": summary.markdown(summary.summarise(session))},
+            part="report",
+        )
     context, story = frame(), session.story
     tasks = list(
         story.tasks.only("story", "key", "title", "status", "phase", "mark", "depends_on", "corrections", "revision")

@@ -39,4 +39,4 @@ def report(repo: Path | None, number: int | None, *, as_json: bool) -> None:
     if as_json:
         put_json(summary.summarise(session))
     else:
-        put(summary.markdown(session).rstrip())
+        put(summary.markdown(summary.summarise(session)).rstrip())

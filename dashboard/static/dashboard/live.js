@@ -66,6 +66,9 @@ document.addEventListener("htmx:afterSettle", (event) => {
   if (event.target.id === "panel") followTranscript();
 });
 
+let crowdRest = 0; // milliseconds; the server asks for more when many watch
+document.addEventListener("htmx:afterRequest", ({ detail }) => (crowdRest = detail.xhr.getResponseHeader("Dera-Rest") ?? crowdRest));
+
 // The first of a burst is shown at once, and the rest together. Nothing is redrawn unseen, or under a drag.
 function refresher(name) {
   let state = "rested";
@@ -73,9 +76,12 @@ function refresher(name) {
     if (document.hidden || document.querySelector(".dragged")) return void ((state = "due"), setTimeout(fire, 300));
     state = "resting";
     htmx.trigger(document.body, name);
-    setTimeout(() => (state === "due" ? fire() : (state = "rested")), 300);
+    setTimeout(() => (state === "due" ? fire() : (state = "rested")), Math.max(300, crowdRest));
   }
-  return () => (state === "rested" ? fire() : (state = "due"));
+  return () => {
+    if (state === "rested") setTimeout(fire, Math.random() * crowdRest);
+    state = "due";
+  };
 }
 const [refreshPage, refreshPanel] = [refresher("news"), refresher("task-news")];
 
