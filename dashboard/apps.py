@@ -1,5 +1,5 @@
 from django.apps import AppConfig
-from django.db.models.signals import post_migrate
+from django.db.models.signals import m2m_changed, post_migrate
 from django.utils.translation import gettext_lazy as _
 
 
@@ -8,6 +8,7 @@ class DashboardConfig(AppConfig):
     verbose_name = _("Access")
 
     def ready(self) -> None:
-        from dashboard.roles import create_roles
+        from dashboard.roles import admit_members, create_roles
 
         post_migrate.connect(create_roles, sender=self)
+        m2m_changed.connect(admit_members, sender=self.apps.get_model("auth.User_groups"))

@@ -16,7 +16,7 @@ from sdd.report import Spend
 QUEUED = Q(status__in=[Status.PENDING, Status.PAUSED], revision=0)
 UNDER_WAY = ~QUEUED & ~Q(status__in=FINAL)
 LEFT_OUT = Q(status__in=[Status.SKIPPED, Status.CANCELLED])
-STOPPED = Q(status__in=[Status.BLOCKED, Status.WAITING])
+STOPPED = Q(status__in=[Status.BLOCKED, Status.WAITING, Status.PAUSED])
 STOPPED_FIRST = [Case(When(STOPPED, then=0), default=1), "pk"]
 COLUMNS: list[tuple[str, Any, Q, list[Any]]] = [
     ("queued", _("Queued"), QUEUED, QUEUE_ORDER),
@@ -27,7 +27,12 @@ COLUMNS: list[tuple[str, Any, Q, list[Any]]] = [
     ("land", _("Landing"), UNDER_WAY & Q(phase=Phase.LAND), STOPPED_FIRST),
     ("done", _("Done"), Q(status=Status.DONE), ["-updated_at"]),
 ]
-STATES = {"stopped": STOPPED, "running": Q(status=Status.RUNNING), "done": Q(status=Status.DONE), "out": LEFT_OUT}
+STATES = {
+    "stopped": STOPPED,
+    "running": Q(status=Status.RUNNING) & ~Q(story__epic__session__status=Session.Status.PAUSED),
+    "done": Q(status=Status.DONE),
+    "out": LEFT_OUT,
+}
 LONG_TEXTS = [
     "objective",
     "description",
@@ -96,7 +101,10 @@ def columns(tasks: QuerySet[Task], limit: int, *, left_out: bool = False) -> lis
 def totals(sessions: QuerySet[Session]) -> dict[str, Any]:
     tasks = Task.objects.filter(story__epic__session__in=sessions)
     counts = tasks.aggregate(total=Count("pk"), **{name: Count("pk", filter=holds) for name, holds in STATES.items()})
-    return counts | {"spend": summary.spend_of(attempt__session__in=sessions)}
+    return counts | {
+        "paused": tasks.filter(status=Status.PAUSED).count(),
+        "spend": summary.spend_of(attempt__session__in=sessions),
+    }
 
 
 def pipelines(sessions: QuerySet[Session]) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.contrib.auth.models import Group, Permission
+from django.contrib.auth.models import Group, Permission, User
 from django.db.models import Q
 
 VIEW = Q(content_type__app_label__in=["sdd", "orchestration"], codename__startswith="view_")
@@ -14,3 +14,10 @@ def create_roles(using: str, **_: Any) -> None:
     for name, granted in ROLES.items():
         group = Group.objects.using(using).get_or_create(name=name)[0]
         group.permissions.add(*Permission.objects.using(using).filter(granted))
+
+
+def admit_members(instance: User | Group, action: str, pk_set: set[int] | None, **_: Any) -> None:
+    """The login page admits staff alone, and whoever is given a role is meant to sign in."""
+    if action == "post_add":
+        users = pk_set or () if isinstance(instance, Group) else [instance.pk]
+        User.objects.filter(pk__in=users, groups__name__in=ROLES).update(is_staff=True)

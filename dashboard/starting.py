@@ -44,7 +44,7 @@ def start(
         if not (repo / plan).resolve().is_relative_to(repo):
             raise ValidationError({"plan": _("The plan must be inside the project's repository.")})
         order = preflight.check(repo / plan, repo, tag=tag, agent=agent, push=push, stored=Agent.for_checkout)
-        return intake.take(order, by, fresh=fresh)
+        return intake.take(order, by, fresh=fresh, unpause=False)
     except BadInput as error:
         said = error.problem.lower()
         field = "agent" if agent and "no agent named" in said else "tag" if tag and " tag" in said else "plan"

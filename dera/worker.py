@@ -1,6 +1,5 @@
 """The Celery worker, as the launcher starts it. Celery's own command line would cost it a tenth more memory."""
 
-import os
 import sys
 
 from dera.celery import app
@@ -8,7 +7,6 @@ from dera.celery import app
 THREADS = 128  # They wait on processes, and are made as needed.
 
 if __name__ == "__main__":
-    os.environ["DJANGO_SETTINGS_MODULE"] = "dera.worker_settings"
     alone = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
     worker = app.Worker(pool_cls="threads", concurrency=THREADS, loglevel="WARNING", quiet=True, **alone)
     worker.start()

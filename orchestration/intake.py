@@ -21,8 +21,8 @@ from sdd.plan import Mark, Plan
 BRIEF = "title source objective description criteria files references tests checklist user_stories depends_on digest"
 
 
-def take(order: Order, by: Actor, *, fresh: bool = False) -> Session:
-    """A repository, plan and tag have one run at a time. It is under way when this returns, if it has not ended."""
+def take(order: Order, by: Actor, *, fresh: bool = False, unpause: bool = True) -> Session:
+    """A repository, plan and tag have one run at a time."""
     path = order.checkout.path
     project, _ = Project.objects.get_or_create(path=str(path), defaults={"name": path.name})
     clone = clone_of(project)
@@ -37,7 +37,8 @@ def take(order: Order, by: Actor, *, fresh: bool = False) -> Session:
             if session:
                 control.abort(session.pk, by)
             session = _create(order, by, project, start)
-    control.resume(session.pk, by)
+    if unpause or session.status != Session.Status.PAUSED:
+        control.resume(session.pk, by)
     session.refresh_from_db()
     return session
 
@@ -62,6 +63,7 @@ def _continue(session: Session, order: Order) -> None:
             order.checkout.deliver(session.clone, session.epic.branch, story.head)
         if order.push and session.status != Session.Status.ABORTED:
             order.checkout.push(session.epic.branch, story.head)
+            Session.objects.filter(pk=session.pk).update(pushed=True)
 
 
 def _edited(story: Story, plan: Plan) -> list[str]:

@@ -159,6 +159,7 @@ class Task(Work):
     blocked_by = models.CharField(max_length=50, blank=True)
     exempt = models.BooleanField(default=False, help_text="This revision changes no code, so it needs no verdicts.")
     may_be_empty = models.BooleanField(default=False, help_text="A person says that the branch already satisfies it.")
+    optional = models.BooleanField(default=False)  # A person asked for it, and may take that back.
     landed_checks = models.ManyToManyField("CheckRun", blank=True, related_name="+")
 
     class Meta:

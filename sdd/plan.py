@@ -70,6 +70,7 @@ class Progress:
     completed: int = 0
     total: int = 0
     proven: frozenset[str] = frozenset()  # completion criteria, by their text
+    unproven: frozenset[str] = frozenset()
     ended: bool = False  # nothing more will run unless a person steps in
     complete: bool = False  # every task is done and every completion criterion is proven
 

@@ -1,12 +1,17 @@
+from django.db.models import Q, QuerySet
+
 from sdd.models import FINAL, Status, Story, Task
 from sdd.plan import Mark, Progress
 
 
+def wanted_tasks(story: Story) -> QuerySet[Task]:
+    taken_back = Q(optional=True, status__in=[Status.SKIPPED, Status.CANCELLED])
+    return story.tasks.exclude(Q(mark=Mark.CANCELLED) | taken_back)
+
+
 def progress_of(story: Story, landing: Task | None = None) -> Progress:
     """The marks that the plan should hold once `landing` has landed; without one, now that the work has stopped."""
-    tasks = story.tasks.exclude(mark=Mark.CANCELLED).values_list(
-        "key", "status", "source", "blocked_by", "digest", named=True
-    )
+    tasks = wanted_tasks(story).values_list("key", "status", "source", "blocked_by", "digest", named=True)
     others = [task for task in tasks if landing is None or task.key != landing.key]
     planned = [task for task in tasks if task.digest]
     left = [task for task in others if task.status != Status.DONE]
@@ -18,6 +23,7 @@ def progress_of(story: Story, landing: Task | None = None) -> Progress:
         completed=len(planned) - sum(bool(task.digest) for task in left),
         total=len(planned),
         proven=frozenset(story.proven),
+        unproven=frozenset(story.completion) - set(story.proven),
         ended=ended,
         complete=not left and set(story.completion) <= set(story.proven),
     )

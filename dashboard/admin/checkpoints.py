@@ -68,7 +68,7 @@ class CheckpointAdmin(Record):
         if request.method == "POST" and self._answer(request, checkpoint, request.POST):
             return redirect("admin:orchestration_checkpoint_changelist")
         session, task = checkpoint.session, checkpoint.task
-        base, commit = (task.base, task.commit) if task else (session.epic.base, checkpoint.commit)
+        base, commit = dossier.latest_work(task, session.clone) if task else (session.epic.base, checkpoint.commit)
         shown, files = diffs.page(session.clone, base, commit, request.GET.get("page"))
         context = {
             "original": checkpoint,

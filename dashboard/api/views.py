@@ -194,7 +194,7 @@ class CiResults(Resource):
         """Report CI's result for a commit on one of Dera's branches. A failure becomes a repair, with the log."""
         report = valid(serializers.CiReportSerializer, request.data)
         moves = Event.objects.filter(kind="branch", data__commit__startswith=report["commit"])
-        session = Session.objects.filter(events__in=moves).order_by("pk").last()
-        if session is None:
+        if (found := moves.last()) is None:
             raise ValidationError({"commit": "Dera has landed no such commit."})
+        session, report["commit"] = found.session, found.data["commit"]
         return Response(self.get_serializer(steering.report_ci(session, caller_of(request).actor, **report)).data, 201)

@@ -5,10 +5,17 @@ from typing import Any
 from django.utils import timezone
 
 from orchestration import summary
+from orchestration.git.clone import Clone
 from orchestration.models import Attempt
-from sdd.models import Task
+from sdd.models import EDITING, Task
 
 LISTED = 200
+
+
+def latest_work(task: Task, clone: Clone) -> tuple[str, str]:
+    """The base and commit of its newest edits, which an executor that was stopped may have left unfinished."""
+    saved = clone.git.resolve(f"refs/dera/{task.work_ref}") if task.phase in EDITING and clone.path.exists() else ""
+    return (clone.git.resolve(f"{saved}^"), saved) if saved else (task.base, task.commit)
 
 
 def judged(task: Task) -> dict[str, Any]:

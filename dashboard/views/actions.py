@@ -17,7 +17,7 @@ from orchestration.engine import answers, control, steering
 from orchestration.engine.states import Refused
 from orchestration.models import Checkpoint, Session
 from sdd.errors import BadInput
-from sdd.models import Task
+from sdd.models import Status, Task
 
 LONGEST = 20_000
 
@@ -39,6 +39,7 @@ class LineForm(forms.Form):
 
 class PlaceForm(forms.Form):
     before = forms.ModelChoiceField(Task.objects.all(), required=False)
+    first = forms.BooleanField(required=False)
 
 
 def cleaned(form: forms.Form) -> dict[str, Any]:
@@ -101,4 +102,6 @@ def message(request: HttpRequest, pk: int) -> str:
     if not any(parts):
         raise ValidationError(_("Write a message, or comment on a line."))
     task = steering.message(get_object_or_404(Task, pk=pk), actor_of(request), "\n\n".join(filter(None, parts)))
+    if task.status in {Status.WAITING, Status.PAUSED} or task.story.epic.session.status == Session.Status.PAUSED:
+        return _("Saved. %(task)s gets it when it goes on.") % {"task": task.key}
     return _("Sent to the executor of %(task)s.") % {"task": task.key}

@@ -105,13 +105,13 @@ def _panel(asked: dict[str, Any]) -> dict[str, Any]:
     context = {"open": card, "task": task, "tab": tab, "tabs": TABS, "actions": steering.offered(task, card.session)}
     match tab:
         case "overview":
-            return context | dossier.judged(task)
+            return context | dossier.judged(task) | {"kept": dossier.latest_work(task, card.session.clone)[1]}
         case "history":
             return context | dossier.history(task)
         case "checks":
             return context | {"check_runs": task.check_runs.order_by("-pk")[:20]}
         case "diff":
-            shown, files = diffs.page(card.session.clone, task.base, task.commit, asked["page"])
+            shown, files = diffs.page(card.session.clone, *dossier.latest_work(task, card.session.clone), asked["page"])
             return context | {"diff_page": shown, "files": files}
     output = Output.objects.filter(attempt__task=task)
     return context | {"transcript": transcripts.page(output, before=asked["before"], after=asked["after"])}

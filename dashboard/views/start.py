@@ -7,6 +7,7 @@ from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from dashboard import starting
@@ -50,7 +51,10 @@ def start(request: HttpRequest) -> HttpResponse:
         return redirect(f"{request.path}?project={added.pk}")
     if running.is_valid():
         try:
-            return redirect(f"/?run={starting.start(by=actor_of(request), **running.cleaned_data).pk}")
+            began, session = timezone.now(), starting.start(by=actor_of(request), **running.cleaned_data)
+            if not session.ended_at or session.started_at >= began:
+                return redirect(f"/?run={session.pk}")
+            running.add_error("plan", _("This plan's run has ended. To run it again, start afresh."))
         except ValidationError as error:
             running.add_error(None, error)
     chosen = request.POST.get("project") or request.GET.get("project", "")

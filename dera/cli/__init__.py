@@ -7,7 +7,7 @@ import signal
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -144,6 +144,21 @@ def answer(
     from dera.cli import asking
 
     asking.answer(checkpoint, option, comment, as_json=as_json)
+
+
+@app.command("task")
+def steer(
+    action: Annotated[Literal["pause", "resume", "retry", "cancel", "message"], Argument()],
+    task: Annotated[str, Argument(help="Its id.")],
+    text: Annotated[str, Argument(help="For a message: the change that you ask for.")] = "",
+    repo: Repo = None,
+    number: Run = None,
+) -> None:
+    """Steer one task."""
+    _open_database()
+    from dera.cli import runs
+
+    runs.steer(repo, number, action, task, text)
 
 
 @app.command()

@@ -189,6 +189,7 @@ def _conclude(session: Session, *, as_json: bool) -> None:
             for box in facts["completion"]
             if session.ended_at and not box["proven"]
         ),
+        *(f"Paused:  dera task resume {task['id']}" for task in facts["tasks"] if task["status"] == "paused"),
         f"Branch:  {epic.branch}",
         *([f"Merge:   {merge}"] if merge else []),
         f"Report:  dera report --run {session.pk}",

@@ -2,10 +2,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from dera.cli.runs import find_run
+from dera.cli.runs import find_run, find_task
 from dera.cli.terminal import put
 from orchestration.models import Output, Session
-from sdd.errors import BadInput
 from sdd.models import FINAL, Task
 
 POLL = 0.25
@@ -13,9 +12,7 @@ POLL = 0.25
 
 def show(repo: Path | None, number: int | None, key: str, *, follow: bool) -> None:
     session = find_run(repo, number)
-    task = session.story.tasks.filter(key=key).first()
-    if key and not task:
-        raise BadInput(f"Run {session.pk} has no task {key}.", "`dera status` lists its tasks.")
+    task = find_task(session, key) if key else None
     print_new = _transcripts(task) if task else _events(session)
     while True:
         (task or session).refresh_from_db()

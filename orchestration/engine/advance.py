@@ -7,7 +7,7 @@ from orchestration.engine.states import move, move_session
 from orchestration.models import LIVE, Session
 from sdd.models import FINAL, Phase, Status, Story, Task
 from sdd.plan import Mark
-from sdd.progress import progress_of
+from sdd.progress import progress_of, wanted_tasks
 
 
 def advance(session: Session) -> None:
@@ -74,4 +74,4 @@ def _finish(session: Session, story: Story) -> None:
 
 
 def _all_done(story: Story) -> bool:
-    return not story.tasks.filter(mark=Mark.OPEN).exclude(status=Status.DONE).exists()
+    return not wanted_tasks(story).filter(mark=Mark.OPEN).exclude(status=Status.DONE).exists()

@@ -63,6 +63,16 @@ def settle_own(session: Session, task: Task, action: str, by: Actor, comment: st
     return checkpoint is not None
 
 
+def reopen(session: Session, by: Actor) -> None:
+    """More work makes a question about the finished whole moot, so it takes the right to answer that question."""
+    story = session.story
+    if story.phase not in {Phase.PREPARE, Phase.DEVELOPMENT}:
+        for checkpoint in session.checkpoints.filter(answer=""):
+            _may_answer(checkpoint, by)
+            _settle(session, checkpoint, "reopen", by, "")
+    control.reopen(session)
+
+
 def _may_answer(checkpoint: Checkpoint, by: Actor) -> None:
     if not by.may_answer:
         raise NotAllowed(_("This would answer a checkpoint, which you may not do."))
@@ -95,9 +105,7 @@ def _release(session: Session, checkpoint: Checkpoint) -> None:
         session.push &= checkpoint.key != Phase.PUSH
         session.save(update_fields=["waived", "unconfined", "push"])
     for task in story.tasks.filter(waits_for=checkpoint.key):
-        fields: dict[str, Any] = (
-            {"guidance": f"{task.guidance}\n{checkpoint.comment}".strip()} if checkpoint.task else {}
-        )
+        fields: dict[str, Any] = {"guidance": f"{task.guidance}\n{checkpoint.comment}".strip()}
         if task.status == Status.BLOCKED and checkpoint.answer == Option.ACCEPT:
             fields |= {"may_be_empty": True, "phase": Phase.CHECK}
         elif task.status == Status.BLOCKED and task.phase == Phase.FIX:
@@ -148,10 +156,28 @@ def append_task(session: Session, story: Story, stem: str, **fields: Any) -> Tas
 
 
 def leave_out(session: Session, task: Task, status: Status, *, with_dependants: bool) -> None:
-    key, tasks = task.waits_for, task.story.tasks.exclude(status__in=FINAL)
-    move(session, task, status.value, status=status, waits_for="", not_before=None)
-    if key and not tasks.filter(waits_for=key).exists() and session.story.waits_for != key:
+    tasks = task.story.tasks.exclude(status__in=FINAL)
+    graph = dict(tasks.values_list("key", "depends_on")) if with_dependants else {}
+    leaving = [
+        (task, status),
+        *((other, Status.SKIPPED) for other in tasks.filter(key__in=dependants(graph, [task.key]))),
+    ]
+    keys = {each.waits_for for each, _ in leaving}
+    for each, new in leaving:
+        control.take_leases(each.attempts)
+        move(
+            session,
+            each,
+            new.value if each is task else f"skipped with {task.key}",
+            status=new,
+            waits_for="",
+            not_before=None,
+        )
+    for key in keys:
+        withdraw_if_moot(session, key)
+
+
+def withdraw_if_moot(session: Session, key: str) -> None:
+    story = session.story
+    if key and story.waits_for != key and not story.tasks.filter(waits_for=key).exists():
         withdraw(session, key, "nothing waits for it any more.")
-    if with_dependants:
-        for other in tasks.filter(key__in=dependants(dict(tasks.values_list("key", "depends_on")), [task.key])):
-            move(session, other, f"skipped with {task.key}", status=Status.SKIPPED)

@@ -43,17 +43,22 @@ def abort(session_id: int, by: Actor) -> None:
         move_session(session, Session.Status.ABORTED, f"Aborted by {by}.")
 
 
+def is_closed(session: Session) -> bool:
+    epic = session.epic
+    newer = epic.project.epics.filter(source=epic.source, tag=epic.tag, pk__gt=epic.pk)
+    return session.status == Session.Status.ABORTED or newer.exists()
+
+
 def reopen(session: Session) -> None:
     """Bring a run back to its tasks, because it has one more to do. The caller holds its lock."""
-    if session.status == Session.Status.ABORTED:
-        raise Refused(_("This run was aborted. Start a fresh one."))
+    if is_closed(session):
+        raise Refused(_("This run was aborted or replaced. Start a fresh one."))
     story = session.story
     if story.phase in {Phase.PREPARE, Phase.DEVELOPMENT}:
         return
     take_leases(session.attempts)
-    session.checkpoints.filter(answer="").update(answer="withdrawn", answered_at=timezone.now())
     phase = Phase.DEVELOPMENT if session.attempts.filter(phase=Phase.PREPARE).exists() else Phase.PREPARE
-    revive(session, story, status=Status.RUNNING, phase=phase, waits_for="", errors=0, not_before=None)
+    revive(session, story, status=Status.RUNNING, phase=phase, proven=[], waits_for="", errors=0, not_before=None)
     session.push |= session.pushed
     session.save(update_fields=["push"])
     if session.status not in Session.UNFINISHED:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.utils.translation import gettext as _
 
 from orchestration.engine import answers, control, questions
@@ -14,7 +14,7 @@ from orchestration.engine.states import Actor, Refused, locked, move, note_decis
 from orchestration.models import Checkpoint, CiResult, Session
 from sdd.gates import MAX_REPAIRS
 from sdd.graph import dependants
-from sdd.models import EDITING, FINAL, QUEUE_ORDER, Phase, Status, Story, Task
+from sdd.models import EDITING, FINAL, QUEUE_ORDER, Phase, Status, Task
 from sdd.plan import Mark
 
 PERSON = "a person"
@@ -50,7 +50,6 @@ def resume(task: Task, by: Actor) -> None:
 def cancel(task: Task, by: Actor) -> None:
     """Its edits are kept, and its dependants are skipped, until it is retried."""
     with _steering(task, "cancel", by) as session:
-        control.take_leases(task.attempts)
         answers.settle_own(session, task, "cancel", by)
         answers.leave_out(session, task, Status.CANCELLED, with_dependants=True)
 
@@ -65,7 +64,7 @@ def retry(task: Task, by: Actor) -> None:
     with _steering(task, "retry", by) as session:
         control.take_leases(task.attempts)
         if task.status in FINAL:
-            _take_back(session, task)
+            _take_back(session, task, by)
         else:
             move(session, task, f"{task.phase} starts again", not_before=None)
 
@@ -76,27 +75,30 @@ def message(task: Task, by: Actor, text: str) -> Task:
         if task.status == Status.DONE:
             return _append(
                 session,
-                task.story,
+                by,
                 f"{task.key[:150]}-change",
                 title=f"Change {task.key}: {task.title}",
                 objective=f"Task {task.key} has landed as {task.commit}. A person asks for this change:\n\n{text}",
                 criteria=["The change that the person asks for is made."],
                 agent=task.agent,
+                optional=True,
             )
         fields: dict[str, object] = {"guidance": f"{task.guidance}\n\n{text}".strip()}
         if task.phase not in EDITING:
             fields |= {"phase": Phase.FIX, "feedback": Feedback(gate=PERSON, asked=True).model_dump()}
         elif task.status == Status.BLOCKED:
             fields["feedback"] = task.feedback | {"asked": True}
-        if answers.settle_own(session, task, "message", by, text):
+        key = task.waits_for  # The executor is free to write the tests whose absence holds it.
+        if answers.settle_own(session, task, "message", by, text) or key == Checkpoint.Kind.NO_TESTS:
             fields |= {"status": Status.PENDING, "waits_for": "", "blocked_by": "", "errors": 0}
         control.take_leases(task.attempts)  # An executor at work is interrupted, and goes on with the message.
         move(session, task, f"{by} asked for a change", **fields)
+        answers.withdraw_if_moot(session, key)
         return task
 
 
-def prioritise(task: Task, by: Actor, before: Task | None) -> None:
-    """Put a queued task just ahead of another, or last. Dependencies and shared files still hold it."""
+def prioritise(task: Task, by: Actor, before: Task | None, first: bool = False) -> None:
+    """Put a queued task first, just ahead of another, or last. Dependencies and shared files still hold it."""
     with transaction.atomic():
         queued = Task.objects.filter(status__in=[Status.PENDING, Status.PAUSED], revision=0)
         order = list(queued.order_by(*QUEUE_ORDER).values_list("pk", flat=True))
@@ -105,7 +107,7 @@ def prioritise(task: Task, by: Actor, before: Task | None) -> None:
         if before == task:
             return
         order.remove(task.pk)
-        ahead = [*order[: order.index(before.pk) if before else None], task.pk]
+        ahead = [*order[: 0 if first else order.index(before.pk) if before else None], task.pk]
         top = queued.exclude(pk__in=ahead).aggregate(top=Max("priority", default=0))["top"] + len(ahead)
         Task.objects.bulk_update([Task(pk=pk, priority=top - n) for n, pk in enumerate(ahead)], ["priority"], 500)
         note_decision(task.story.epic.session, by, "reorder", task)
@@ -119,15 +121,23 @@ def report_ci(session: Session, by: Actor, *, commit: str, name: str, passed: bo
             return repeated
         result = CiResult(session=session, commit=commit, name=name, passed=passed, log=log, url=url)
         note_decision(session, by, f"CI {name} {'passed' if passed else 'failed'}", commit=commit)
-        if not passed:
+        if not passed and not control.is_closed(session) and not _is_outdated(session, result):
             result.repair = Task.objects.filter(ci_results__in=earlier).exclude(status__in=FINAL).first()
-            result.repair = result.repair or _repair_ci(session, result)
+            result.repair = result.repair or _repair_ci(session, result, by)
         result.save()
         advance(session)
         return result
 
 
-def _repair_ci(session: Session, result: CiResult) -> Task:
+def _is_outdated(session: Session, result: CiResult) -> bool:
+    """Whether that job has since passed on a later commit, or been repaired in one."""
+    commits = list(session.events.filter(kind="branch").values_list("data__commit", flat=True))
+    later = commits[commits.index(result.commit) + 1 :] if result.commit in commits else []
+    since = Q(passed=True, commit__in=later) | Q(repair__commit__in=later)
+    return session.ci_results.filter(since, name=result.name).exists()
+
+
+def _repair_ci(session: Session, result: CiResult, by: Actor) -> Task:
     check = FailedCheck(
         name=result.name, command=result.name, result="failed", failures=[], output=result.log[-12_000:]
     )
@@ -136,7 +146,7 @@ def _repair_ci(session: Session, result: CiResult) -> Task:
     )
     task = _append(
         session,
-        session.story,
+        by,
         "ci-repair",
         title=f"Make CI pass: {result.name}",
         objective=f"The CI job `{result.name}` fails on the branch. Find the cause in its log, and mend that.",
@@ -153,18 +163,18 @@ def _repair_ci(session: Session, result: CiResult) -> Task:
     return task
 
 
-def _append(session: Session, story: Story, stem: str, **fields: object) -> Task:
-    control.reopen(session)
-    return answers.append_task(session, story, stem, **fields)
+def _append(session: Session, by: Actor, stem: str, **fields: object) -> Task:
+    answers.reopen(session, by)
+    return answers.append_task(session, session.story, stem, **fields)
 
 
-def _take_back(session: Session, task: Task) -> None:
+def _take_back(session: Session, task: Task, by: Actor) -> None:
     tasks = task.story.tasks
     graph = dict(tasks.exclude(status=Status.DONE).values_list("key", "depends_on"))
     out = tasks.filter(status__in=[Status.SKIPPED, Status.CANCELLED]).exclude(mark=Mark.CANCELLED)
     if missing := list(out.filter(key__in=task.depends_on).values_list("key", flat=True)):
         raise Refused(_("Retry what it depends on first: %(tasks)s.") % {"tasks": ", ".join(missing)})
-    control.reopen(session)
+    answers.reopen(session, by)
     returning = {
         task.key,
         *out.filter(status=Status.SKIPPED, mark=Mark.OPEN, key__in=dependants(graph, [task.key])).values_list(

@@ -132,6 +132,9 @@ class Document:
         if item.box is False:
             self.lines[item.index] = re.sub(r"\[ ?\]", "[x]", self.lines[item.index], count=1)
 
+    def untick(self, item: Item) -> None:
+        self.lines[item.index] = re.sub(r"\[[xX]\]", "[ ]", self.lines[item.index], count=1)
+
     @property
     def _titled(self) -> bool:
         return len(self.sections) > 1 and self.sections[0].lines.stop == len(self.lines)

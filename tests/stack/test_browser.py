@@ -104,7 +104,9 @@ def test_a_line_comment_is_a_correction_that_costs_none_of_the_three(world, page
     expect(page.locator(".add mark").first).to_have_text("abs(")
     page.locator(".add").get_by_role("button").click()
     page.keyboard.type("Keep the sign.")
-    page.evaluate("refreshAll()")
+    page.get_by_role("link", name="History").click()
+    expect(page.locator("#held textarea")).to_have_value("Keep the sign.")
+    page.reload()
     page.get_by_label("Message to the executor").fill("And add a test.")
     page.get_by_role("button", name="Send").click()
     expect(page.get_by_text("Sent to the executor of T1.")).to_be_visible()
@@ -169,6 +171,8 @@ def test_dragging_and_the_keyboard_reorder_the_queue_and_nothing_else(world, pag
     expect(queue).to_have_text(["T4", "T3", "T2"])
     page.keyboard.press("Enter")
     expect(page.locator("#panel-title")).to_have_text("Tarefa T3")
+    page.get_by_role("button", name="Move to the front").click()
+    expect(queue).to_have_text(["T3", "T4", "T2"])
     page.keyboard.press("Escape")
     expect(page.locator(".panel")).to_have_count(0)
     page.keyboard.press("/")
@@ -177,7 +181,7 @@ def test_dragging_and_the_keyboard_reorder_the_queue_and_nothing_else(world, pag
     expect(page).to_have_url(re.compile(r"\?q=t4$"))
     (world.shared / "go").touch()
     assert running.wait(60) == 0
-    assert [call.task for call in world.calls(role="develop")] == ["T1", "T4", "T3", "T2"]
+    assert [call.task for call in world.calls(role="develop")] == ["T1", "T3", "T4", "T2"]
 
 
 def test_pause_resume_cancel_and_retry_keep_the_work(world, page):
@@ -193,6 +197,7 @@ def test_pause_resume_cancel_and_retry_keep_the_work(world, page):
         until((world.shared / f"edits-{number}").exists)
         panel.get_by_role("button", name=stop).click()
         expect(status).to_have_text(stopped)
+        expect(panel).to_contain_text("Its work is kept as commit")
         until(lambda: world.rows("select status from orchestration_session") != [("running",)])
         panel.get_by_role("button", name=go).click()
         expect(status).to_have_text("Running")

@@ -274,3 +274,20 @@ def test_a_task_that_was_taken_out_of_the_plan_does_not_run(world):
     world.run(expect=3)
     world.plan({"T1": ""})
     assert "has changed since its run began: T2" in world.dera("run", PLAN, expect=2).stderr
+
+
+def test_a_change_after_the_end_has_the_completion_criteria_judged_again(world):
+    world.plan({"T1": ""}, completion=["Existe"])
+    world.script({"quality_gate": [{}, {"criteria": []}]})
+    assert world.run().completion[0]["proven"]
+    world.dera("task", "message", "T1", "Never mind.", expect=0)
+    world.dera("task", "message", "T1", "Delete it.", expect=0)
+    world.dera("task", "cancel", "T1-change-1", expect=0)
+    world.dera("task", "pause", "T1-change-2", expect=0)
+    assert "dera task resume T1-change-2" in world.dera("run", PLAN, expect=3).stdout
+    world.dera("task", "resume", "T1-change-2", expect=0)
+    run = world.run()
+    plan = world.git("show", f"{run.branch}:{PLAN}")
+    assert not run.completion[0]["proven"]
+    assert "- [ ] Existe" in plan
+    assert "**Status**: Em Progresso" in plan

@@ -96,7 +96,7 @@ def bot(*scopes, **fields):
 
 
 def member(role, users):
-    user = users.objects.create(username=role, is_staff=True)
+    user = users.objects.create(username=role)
     user.groups.add(Group.objects.get(name=role))
     client = Client()
     client.force_login(user)

@@ -1,7 +1,8 @@
 import pytest
 
-from orchestration.engine import control, steering
-from orchestration.engine.states import Actor, Refused
+from orchestration.engine import answers, control, questions, steering
+from orchestration.engine.feedback import Feedback
+from orchestration.engine.states import Actor, Refused, tell
 from orchestration.models import LIVE, Attempt, Checkpoint, Session
 from sdd.models import Phase, Status, Task
 from tests.support.factories import AttemptFactory, StoryFactory, TaskFactory
@@ -73,3 +74,43 @@ def test_ci_failures_share_a_repair_and_cannot_loop(finished):
         fail(commit)
     assert statuses() == ["done"] * 4 + ["blocked"]
     assert "refused by CI after 3 repairs" in Checkpoint.objects.get().reason
+
+
+def test_a_failure_that_a_later_commit_has_outdated_is_only_recorded(finished):
+    session = Session.objects.get()
+    for commit in "ab":
+        tell(session, "branch", "", commit=commit)
+    steering.report_ci(session, ME, commit="b", name="ci", passed=True, log="", url="")
+    assert steering.report_ci(session, ME, commit="a", name="ci", passed=False, log="", url="").repair is None
+    assert steering.report_ci(session, ME, commit="a", name="other", passed=False, log="", url="").repair
+
+
+def test_cancelling_stops_dependants_that_are_at_work_and_withdraws_their_questions(db):
+    first = TaskFactory(key="A")
+    AttemptFactory(task__story=first.story, task__depends_on=["A"])
+    asking = TaskFactory(story=first.story, depends_on=["A"], status=Status.RUNNING)
+    questions.repeated_errors(Session.objects.get(), asking, asking.phase)
+    steering.cancel(first, ME)
+    assert not Attempt.objects.filter(LIVE).exclude(task=None).exists()
+    assert Checkpoint.objects.get().answer == "withdrawn"
+
+
+def test_reopening_a_run_that_waits_for_an_answer_takes_the_right_to_give_one(db):
+    landed = TaskFactory(status=Status.DONE, story__phase=Phase.QUALITY_GATE)
+    questions.unmet_completion(Session.objects.get(), landed.story, Feedback(gate="QA"))
+    with pytest.raises(Refused):
+        steering.message(landed, Actor("bot", may_answer=False, is_token=True), "More.")
+    assert Checkpoint.objects.get().answer == ""
+    steering.message(landed, ME, "More.")
+    assert Checkpoint.objects.get().answered_by == "someone"
+
+
+def test_text_for_tasks_at_a_shared_checkpoint_reaches_them(db):
+    story = StoryFactory()
+    tasks = TaskFactory.create_batch(2, story=story, status=Status.RUNNING, phase=Phase.CHECK, revision=1)
+    for task in tasks:
+        questions.no_tests(Session.objects.get(), task, [])
+    steering.message(tasks[0], ME, "Add a suite.")
+    assert statuses() == ["running", "waiting"]
+    answers.answer(Checkpoint.objects.get(), "retry", by=ME, comment="Use pytest.")
+    assert list(Task.objects.values_list("guidance", flat=True)) == ["Add a suite.", "Use pytest."]

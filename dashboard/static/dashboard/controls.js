@@ -1,4 +1,4 @@
-// What hands do: filters, the panel, line comments, dragging and the keyboard.
+// What hands do: filters, the panel, dragging and the keyboard.
 const $ = (selector) => document.querySelector(selector);
 const on = (name, listener) => document.addEventListener(name, listener);
 
@@ -16,8 +16,6 @@ on("htmx:afterRequest", ({ target, detail }) => {
   if (detail.requestConfig.verb !== "post") return;
   const toasts = $("#toasts");
   if (detail.successful) {
-    if (target.id === "say") document.querySelectorAll(".draft").forEach((draft) => draft.remove());
-    target.reset?.();
     refreshAll();
   } else if (detail.xhr.responseText.startsWith('<p class="toast')) {
     toasts.innerHTML = detail.xhr.responseText;
@@ -26,14 +24,6 @@ on("htmx:afterRequest", ({ target, detail }) => {
   }
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => toasts.replaceChildren(), detail.successful ? 3000 : 12_000);
-});
-
-// Comments that were typed and not sent are not dropped without a word.
-on("htmx:confirm", (event) => {
-  const { elt, target } = event.detail;
-  const losing = target?.id === "panel" ? "#panel textarea" : target?.id === "panel-live" && elt !== target ? ".draft textarea" : null;
-  const typed = losing && [...document.querySelectorAll(losing)].some((field) => field.value.trim());
-  if (typed && !confirm($("#say").dataset.unsent)) event.preventDefault();
 });
 
 let opened = $(".panel")?.dataset.task;
@@ -47,21 +37,12 @@ on("change", ({ target }) => {
   if (target.dataset.reloads !== undefined) location.search = new URLSearchParams({ [target.name]: target.value });
 });
 
-function place(task, before) {
-  htmx.ajax("POST", `/tasks/${task}/reorder`, { source: "#toasts", target: "#toasts", values: { before: before?.dataset.task ?? "" } });
+function place(task, before, first = false) {
+  htmx.ajax("POST", `/tasks/${task}/reorder`, { source: "#toasts", target: "#toasts", values: { before: before?.dataset.task ?? "", first } });
 }
 
 on("click", ({ target }) => {
-  if (target.dataset.first) place(target.dataset.first, $("#column-queued .card"));
-  if (target.tagName !== "BUTTON" || !target.dataset.line) return;
-  const row = target.closest("tr");
-  if (!row.nextElementSibling?.matches(".draft")) {
-    const draft = $("#line-comment").content.firstElementChild.cloneNode(true);
-    const removed = row.matches(".del") ? " (a removed line)" : "";
-    draft.querySelector("input").value = `${row.closest(".diff").dataset.path}:${target.dataset.line}${removed}: ${row.lastChild.textContent.trim().slice(0, 300)}`;
-    row.after(draft);
-  }
-  row.nextElementSibling.querySelector("textarea").focus();
+  if (target.dataset.first) place(target.dataset.first, null, true);
 });
 
 // Only the queue takes a drop: a card's column is its status, and that is not for a hand to change.

@@ -34,8 +34,7 @@ function update(old, fresh) {
 htmx.defineExtension("morph", {
   handleSwap(style, target, fragment) {
     if (style !== "morph") return false;
-    const before = target.querySelector("[data-follows]");
-    const atEnd = !before || before.scrollHeight - before.scrollTop - before.clientHeight < 60;
+    const atEnd = !isReadingBack();
     const focused = document.activeElement;
     morph(target, fragment);
     // A card that has moved takes the focus with it.
@@ -44,6 +43,11 @@ htmx.defineExtension("morph", {
     return [...target.children];
   },
 });
+
+function isReadingBack() {
+  const transcript = document.querySelector("[data-follows]");
+  return transcript && transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight > 60;
+}
 
 function followTranscript() {
   document.querySelector("[data-follows]")?.scrollTo(0, 1e9);
@@ -69,11 +73,11 @@ document.addEventListener("htmx:afterSettle", (event) => {
 let crowdRest = 0; // milliseconds; the server asks for more when many watch
 document.addEventListener("htmx:afterRequest", ({ detail }) => (crowdRest = detail.xhr.getResponseHeader("Dera-Rest") ?? crowdRest));
 
-// The first of a burst is shown at once, and the rest together. Nothing is redrawn unseen, or under a drag.
-function refresher(name) {
+// The first of a burst is shown at once, and the rest together. Nothing is redrawn unseen, or under a drag or a reader.
+function refresher(name, isInUse) {
   let state = "rested";
   function fire() {
-    if (document.hidden || document.querySelector(".dragged")) return void ((state = "due"), setTimeout(fire, 300));
+    if (document.hidden || isInUse()) return void ((state = "due"), setTimeout(fire, 300));
     state = "resting";
     htmx.trigger(document.body, name);
     setTimeout(() => (state === "due" ? fire() : (state = "rested")), Math.max(300, crowdRest));
@@ -83,7 +87,8 @@ function refresher(name) {
     state = "due";
   };
 }
-const [refreshPage, refreshPanel] = [refresher("news"), refresher("task-news")];
+const refreshPage = refresher("news", () => document.querySelector(".dragged"));
+const refreshPanel = refresher("task-news", isReadingBack);
 
 function refreshAll() {
   refreshPage();

@@ -29,16 +29,27 @@ def write(read: Reader, entry: str, progress: Progress) -> dict[str, str]:
             if reason is None:
                 for item in task.items_in(task.section(layout.CHECKLIST)):
                     task.tick(item)
-    for item in plan.items_in(plan.section(layout.COMPLETION)):
-        if item.text in progress.proven:
-            plan.tick(item)
-    if progress.complete:
-        _set_status(plan, plan.field(layout.STATUS, layout.identification(plan)), None)
+    _write_completion(plan, progress)
     files = {name: str(document) for name, document in documents.items()}
     for name in layout.STATE_FILES:
         if (text := read(name)) is not None:
             files[name] = _write_state(text, progress)
     return files
+
+
+def _write_completion(plan: Document, progress: Progress) -> None:
+    items = plan.items_in(plan.section(layout.COMPLETION))
+    status = plan.field(layout.STATUS, layout.identification(plan))
+    outdated = [item for item in items if item.box and item.text in progress.unproven]  # Work has landed since.
+    for item in items:
+        if item.text in progress.proven:
+            plan.tick(item)
+        elif item in outdated:
+            plan.untick(item)
+    if progress.complete:
+        _set_status(plan, status, None)
+    elif outdated and status:
+        plan.replace(status, status.text.replace("Concluído", "Em Progresso").replace("Done", "In progress"))
 
 
 def _set_status(document: Document, span: Span | None, blocked_by: str | None) -> None:
