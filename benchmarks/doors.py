@@ -23,40 +23,14 @@ from tests.stack.test_launcher import get
 from tests.support.world import PLAN, QUIET_CHROMIUM, World, child, until
 
 CARDS = 5000
-# Fills every column, with verdicts, attempts and costs. The run is paused, so the worker leaves it alone.
-SEED = f"""
-import uuid
-from django.utils import timezone
-from tests.support.factories import *
-from orchestration.models import Cost, Event
-story = StoryFactory()
-session, now = story.epic.session, timezone.now()
-Session.objects.update(status="paused")
-phases = ["develop", "check", "qa", "review", "land"]
-def place(n):
-    if n % 25 == 0:
-        return dict(status="running", phase=phases[n // 25 % 5], revision=1)
-    return dict(status="done", phase="land", revision=1, checks="passed") if n < 3000 else dict(depends_on=[f"T{{n - 1}}"])
-tasks = Task.objects.bulk_create(
-    TaskFactory.build(story=story, key=f"T{{n}}", title=f"Task number {{n}} of a long plan", description="text " * 300, **place(n))
-    for n in range({CARDS})
-)
-begun = [task for task in tasks if task.revision]
-Verdict.objects.bulk_create(VerdictFactory.build(task=task, gate=gate) for task in begun for gate in ("qa", "review"))
-attempts = Attempt.objects.bulk_create(
-    Attempt(session=session, story=story, task=task, phase=phase, stretch=uuid.uuid4(), agent="dev", started_at=now, ended_at=now)
-    for task in begun for phase in phases
-)
-Cost.objects.bulk_create(Cost(attempt=attempt, usd=0.1) for attempt in attempts if attempt.phase in ("develop", "qa", "review"))
-Event.objects.bulk_create(Event(session=session, task=attempt.task, kind="task", message="moved") for attempt in attempts)
-"""
+SEED = f"import sys; sys.path.append({sys.path[0]!r}); from benchmarks.crowd import fill"
 
 
 @contextmanager
 def crowded() -> Iterator[tuple[World, Any, dict[str, str]]]:
     with new_world() as world:
         server = world.serve()
-        world.dera("manage", "shell", "-c", f"import sys; sys.path.append({sys.path[0]!r})\n{SEED}", expect=0)
+        world.dera("manage", "shell", "-c", f"{SEED}; fill({CARDS})", expect=0)
         cookies = get(server.link).headers.get_all("Set-Cookie")
         yield world, server, {"Cookie": "; ".join(cookie.partition(";")[0] for cookie in cookies)}
 
@@ -110,9 +84,8 @@ def sockets(_: argparse.Namespace) -> None:
                 while news.is_set():
                     news.clear()
                     reader, writer = await asyncio.open_connection(*address.split(":"))
-                    writer.write(
-                        f"GET / HTTP/1.0\r\nHost: {address}\r\nHX-Target: live\r\nCookie: {cookie['Cookie']}\r\n\r\n".encode()
-                    )
+                    writer.write(f"GET / HTTP/1.0\r\nHost: {address}\r\nHX-Target: live\r\n".encode())
+                    writer.write(f"Cookie: {cookie['Cookie']}\r\n\r\n".encode())
                     rest = int(re.findall(rb"Dera-Rest: (\d+)", await reader.read())[0]) / 1000
                     writer.close()
                     await asyncio.sleep(max(0.3, rest))
@@ -147,9 +120,8 @@ def sockets(_: argparse.Namespace) -> None:
         )
         for redraws in (False, True):
             cuts = statistics.quantiles(asyncio.run(measure(world, server.url, cookie, redraws)), n=100)
-            print(
-                f"100 sockets{', each redrawing the board' * redraws}: p50 {1000 * cuts[49]:.0f} ms, p95 {1000 * cuts[94]:.0f} ms"
-            )
+            who = "100 sockets" + ", each redrawing the board" * redraws
+            print(f"{who}: p50 {1000 * cuts[49]:.0f} ms, p95 {1000 * cuts[94]:.0f} ms")
 
 
 def flood(_: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
 from django.db.models.signals import m2m_changed, post_migrate
 from django.utils.translation import gettext_lazy as _
 
@@ -11,4 +11,4 @@ class DashboardConfig(AppConfig):
         from dashboard.roles import admit_members, create_roles
 
         post_migrate.connect(create_roles, sender=self)
-        m2m_changed.connect(admit_members, sender=self.apps.get_model("auth.User_groups"))
+        m2m_changed.connect(admit_members, sender=apps.get_model("auth.User_groups"))

@@ -133,7 +133,7 @@ def test_the_board_falls_back_without_the_socket_and_misses_nothing(world, serve
         page.evaluate(
             """([sockets, events]) => {
                 window.real ??= { WebSocket, EventSource };
-                window.WebSocket = function (url) { return new real.WebSocket(sockets ? url.replace("/stream", "/no") : url) };
+                window.WebSocket = function (url) { return new real.WebSocket(sockets ? url + "refused" : url) };
                 window.EventSource = function (url) { return new real.EventSource(events ? "/healthz" : url) };
             }""",
             [sockets, events],

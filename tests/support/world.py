@@ -19,7 +19,7 @@ PYTHON = str(Path(sys.executable).resolve())
 AGENT = Path(__file__).with_name("scripted_agent.py")
 PLAN = "docs/feature/v1/task_plan.md"
 UNITTEST = f"{shlex.quote(PYTHON)} -m unittest -q"
-PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:django -p no:hypothesispytest -p no:faker -p no:xdist -p no:schemathesis"
+PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q --disable-plugin-autoload"
 QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 NETWORK = ["SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "UV_DEFAULT_INDEX"]
 
