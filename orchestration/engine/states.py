@@ -37,7 +37,9 @@ class Actor:
 def locked(session_id: int) -> Iterator[Session]:
     """A transaction in which nothing else changes this session. No process is ever started inside one."""
     with transaction.atomic():
-        yield Session.objects.select_for_update(of=["self"]).select_related("epic__project").get(pk=session_id)
+        # Without the key, so that an event which names this session can be written meanwhile, and not deadlock.
+        sessions = Session.objects.select_for_update(of=["self"], no_key=True)
+        yield sessions.select_related("epic__project").get(pk=session_id)
 
 
 def tell(session: Session, kind: str, message: str, task: Task | None = None, actor: str = "", /, **data: Any) -> None:

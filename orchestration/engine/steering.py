@@ -110,7 +110,7 @@ def prioritise(task: Task, by: Actor, before: Task | None, first: bool = False) 
         ahead = [*order[: 0 if first else order.index(before.pk) if before else None], task.pk]
         top = queued.exclude(pk__in=ahead).aggregate(top=Max("priority", default=0))["top"] + len(ahead)
         Task.objects.bulk_update([Task(pk=pk, priority=top - n) for n, pk in enumerate(ahead)], ["priority"], 500)
-        note_decision(task.story.epic.session, by, "reorder", task)
+    note_decision(task.story.epic.session, by, "reorder", task)
 
 
 def report_ci(session: Session, by: Actor, *, commit: str, name: str, passed: bool, log: str, url: str) -> CiResult:

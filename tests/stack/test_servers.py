@@ -44,3 +44,4 @@ def test_two_runs_at_once_on_the_users_postgres_and_redis(world, stack_programs,
     assert (run.status, run.tasks["T3"]["corrections"]) == ("done", 1)
     assert len(world.git("rev-list", f"main..{run.branch}").split()) == 7
     assert not (world.root / "data/dera.sqlite3").exists()
+    assert "deadlock" not in world.logs()
