@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import signal
 import sys
 from functools import cache
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from dera.terminal import put, say, stop_on_signals
 from sdd.errors import BadInput
 
 app = typer.Typer(
@@ -42,9 +42,11 @@ def start(
     """Start the server. `dera` alone does this too."""
     if path and not os.environ.get("DERA_HOME"):
         os.environ["DERA_HOME"] = str(path.resolve())
-    from dera.cli import serve
+    _open_database()
+    from dashboard import signin
+    from dera.launcher import serve
 
-    serve.start(host, port, browser=not no_browser)
+    serve.become(host, port, signin.new_link(""), browser=not no_browser)
 
 
 @app.command()
@@ -173,9 +175,13 @@ def abort(repo: Repo = None, number: Run = None) -> None:
 @app.command()
 def link() -> None:
     """Print a new one-time link that signs you in to the running server."""
-    from dera.cli import serve
+    _open_database()
+    from dashboard import signin
+    from dera.launcher.stack import running_url
 
-    serve.link()
+    if not (url := running_url()):
+        raise BadInput("Dera is not running.", "Start it with `dera`, which prints a link.")
+    put(signin.new_link(url))
 
 
 @token.command("create")
@@ -262,14 +268,10 @@ def main() -> None:
         return
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in {"-h", "--help"}):
         arguments.insert(0, "start")
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:  # `nohup` is respected.
-            signal.signal(stop, signal.default_int_handler)
+    stop_on_signals()
     try:
         app(arguments, prog_name="dera")
     except BadInput as error:
-        from dera.cli.terminal import say
-
         say(f"dera: {error}")
         if "--json" in arguments:
             where = {"file": error.file and str(error.file), "line": error.line}

@@ -4,8 +4,8 @@ import re
 import textwrap
 
 from dera.cli.runs import operator
-from dera.cli.terminal import put, put_json, say
 from dera.launcher.stack import running_url
+from dera.terminal import put, put_json, say
 from orchestration import summary
 from orchestration.engine import answers
 from orchestration.engine.states import Refused

@@ -11,13 +11,13 @@ from rich.console import Console
 from rich.live import Live
 
 from dashboard import signin
-from dera.cli import asking, serve
+from dera.cli import asking
 from dera.cli.panel import panel
 from dera.cli.runs import operator
-from dera.cli.terminal import inert, put, put_json, say
-from dera.launcher import guests
+from dera.launcher import guests, serve
 from dera.launcher.stack import Stack, running_url
 from dera.launcher.supervisor import GaveUp
+from dera.terminal import inert, put, put_json, say
 from orchestration import intake, summary
 from orchestration.bob.status import Exporter
 from orchestration.engine import control

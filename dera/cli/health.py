@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 from django.conf import settings
 
 from dera import home
-from dera.cli.terminal import put, put_json
 from dera.launcher import configure
 from dera.launcher.stack import redis_fault
+from dera.terminal import put, put_json
 from orchestration import setup
 from orchestration.git.checkout import git_version
 from orchestration.process import sandbox, tools

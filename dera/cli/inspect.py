@@ -7,8 +7,8 @@ from rich.console import Console
 from dera.cli.asking import describe
 from dera.cli.panel import panel
 from dera.cli.runs import find_run, runs_here
-from dera.cli.terminal import put, put_json
 from dera.launcher.stack import running_url
+from dera.terminal import put, put_json
 from orchestration import summary
 from orchestration.models import Session
 

@@ -5,7 +5,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from dera.cli.terminal import inert
+from dera.terminal import inert
 from orchestration import summary
 from orchestration.activity import FIELDS, Activity
 from orchestration.models import Session

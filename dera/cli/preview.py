@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from dera.cli.terminal import put, put_json, say
+from dera.terminal import put, put_json, say
 from sdd.formats import read_plan
 from sdd.graph import chain_lengths
 from sdd.plan import Mark

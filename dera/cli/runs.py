@@ -5,8 +5,8 @@ from pathlib import Path
 
 from django.db.models import QuerySet
 
-from dera.cli.terminal import say
 from dera.launcher.stack import running_url
+from dera.terminal import say
 from orchestration.engine import control, steering
 from orchestration.engine.states import Actor, Refused
 from orchestration.git.checkout import Checkout

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dera.cli.runs import find_run, find_task
-from dera.cli.terminal import put
+from dera.terminal import put
 from orchestration.models import Output, Session
 from sdd.models import FINAL, Task
 

@@ -4,7 +4,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from dashboard.models import Token
-from dera.cli.terminal import put, say
+from dera.terminal import put, say
 from sdd.errors import BadInput
 from sdd.text import printable
 

@@ -11,8 +11,8 @@ from rich.live import Live
 from rich.panel import Panel
 from rich.text import Text
 
-from dera.cli.terminal import inert, put
 from dera.launcher.stack import running_url
+from dera.terminal import inert, put
 from orchestration.activity import duration
 from orchestration.bob.status import snapshot
 

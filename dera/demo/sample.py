@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from dera import home
-from dera.cli.terminal import say
+from dera.terminal import say
 from orchestration import config
 from orchestration.git.checkout import git_version
 from orchestration.git.clone import DERA

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 from typing import Any
 
@@ -23,3 +24,9 @@ def put(text: str) -> None:
 
 def put_json(value: Any) -> None:
     print(json.dumps(value, indent=2), flush=True)
+
+
+def stop_on_signals() -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:  # `nohup` is respected.
+            signal.signal(stop, signal.default_int_handler)
