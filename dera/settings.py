@@ -6,6 +6,7 @@ import environ
 import tzlocal
 
 from dera import home
+from orchestration import paths
 
 DERA_HOME = home.prepare()
 env = environ.Env()
@@ -19,7 +20,7 @@ ASGI_APPLICATION = "dera.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("pt-br", "Português (Brasil)")]
-LOCALE_PATHS = [Path(__file__).resolve().parent.parent / "dashboard/locale"]
+LOCALE_PATHS = [paths.ROOT / "dashboard/locale"]
 try:
     TIME_ZONE = ZoneInfo(tzlocal.get_localzone_name() or "UTC").key
 except (KeyError, ValueError):  # The machine's zone has no name, or two.
@@ -51,12 +52,10 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
-# A wheel carries the templates inside this package.
-PACKAGE = Path(__file__).resolve().parent
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [PACKAGE / "templates" if (PACKAGE / "templates").is_dir() else PACKAGE.parent / "templates"],
+        "DIRS": [paths.TEMPLATES],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [

@@ -10,12 +10,9 @@ from jinja2 import ChoiceLoader, DictLoader, FileSystemLoader, StrictUndefined, 
 from jinja2.sandbox import SandboxedEnvironment
 
 from orchestration.config import FOLDER
+from orchestration.paths import TEMPLATES
 from sdd.errors import BadInput
 from sdd.text import read_text
-
-ROOT = Path(__file__).resolve().parent.parent
-# A wheel carries the templates inside the `dera` package.
-TEMPLATES = next(folder for folder in (ROOT / "dera/templates", ROOT / "templates") if folder.is_dir())
 
 
 def render(name: str, overridden: Mapping[str, str], **context: Any) -> str:

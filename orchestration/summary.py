@@ -7,7 +7,7 @@ from django.db.models import Count, F, Q, Sum
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from orchestration.models import Checkpoint, Cost, Session
-from orchestration.prompts import TEMPLATES
+from orchestration.paths import TEMPLATES
 from sdd import report
 from sdd.report import Spend
 

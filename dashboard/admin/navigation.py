@@ -66,6 +66,8 @@ THEME_WORDS = [
     gettext_noop("Select value"),
     gettext_noop("No results found"),
     gettext_noop("Welcome back to"),
+    gettext_noop("This page yielded into no results. Create a new item or reset your filters."),
+    gettext_noop("Reset filters"),
     gettext_noop("Light"),
     gettext_noop("Dark"),
     gettext_noop("System"),

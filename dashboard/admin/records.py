@@ -140,7 +140,7 @@ class AttemptAdmin(Record):
 
 @admin.register(CiResult)
 class CiResultAdmin(Record):
-    list_display = ["name", "commit", "passed", "repair", "session", "created_at"]
+    list_display = ["__str__", "passed", "repair", "session", "created_at"]
     list_select_related = ["repair", "session__epic"]
     fields = ["session", "name", "commit", "passed", "repair", "printed"]
 

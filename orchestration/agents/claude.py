@@ -54,7 +54,9 @@ class Claude(JsonLines):
         return Access(readable=[Path.home() / ".claude.json"]) + store_access(
             Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"),
             settings={"settings.json": "{}\n", "CLAUDE.md": "", **dict.fromkeys(folders)},
-            state=["projects", ".credentials.json*", "*.lock", "*.lock.*", ".set-aside-*"],
+            login=".credentials.json",
+            conversations="projects",
+            state=["*.lock", "*.lock.*", ".set-aside-*"],
         )
 
     def invocation(self, request: Request) -> Invocation:

@@ -56,9 +56,9 @@ class Codex(JsonLines):
                 ".env": "",
                 **dict.fromkeys(folders),
             },
+            login="auth.json",
+            conversations="sessions",
             state=[
-                "sessions",
-                "auth.json*",
                 "*.sqlite*",
                 "*.lock",
                 "*-locks",

@@ -27,9 +27,15 @@ class Access:
     hidden: list[Path] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
     writable: list[Path] = field(default_factory=list)
+    links: list[Path] = field(default_factory=list)  # to show again inside a hidden folder
 
     def __add__(self, other: "Access") -> "Access":
-        return Access(self.hidden + other.hidden, self.readable + other.readable, self.writable + other.writable)
+        return Access(
+            self.hidden + other.hidden,
+            self.readable + other.readable,
+            self.writable + other.writable,
+            self.links + other.links,
+        )
 
     def rules(self) -> list[tuple[Path, str]]:
         secrets = [Path.home() / name for name in CREDENTIALS] + [Path(name) for name in SERVICES]
@@ -50,6 +56,7 @@ def wrap(
             mounts.append((path, ["--tmpfs"] if path.is_dir() else ["--ro-bind", str(blank)]))
         else:
             mounts.append((path, ["--bind" if kind == "writable" else "--ro-bind-try", str(path)]))
+    mounts += [(link.parent.resolve() / link.name, ["--symlink", str(link.resolve())]) for link in access.links]
     options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     for path, option in sorted(mounts, key=lambda mount: len(mount[0].parts)):
         options += [*option, str(path)]

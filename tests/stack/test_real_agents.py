@@ -159,6 +159,26 @@ def test_an_executors_own_editing_tool_works_unattended(world, cli):
         assert world.git("show", f"{world.run().branch}:work.py") == "x = 1"
 
 
+def test_a_correction_resumes_when_the_clis_settings_are_links_to_dotfiles(world, cli):
+    def script(turn):
+        if turn.heading.startswith(("# Implement", "# Correct")):
+            edit = "echo 'x = 1  # // len' > work.py" if "Implement" in turn.heading else "echo 'x = 1' > work.py"
+            return ("text", "Done.") if turn.results else ("shell", edit)
+        return respond(turn)
+
+    world.configure(agents=None)
+    world.plan({"T1": ""})
+    with ModelServer(script) as model:
+        model.connect(world, cli)
+        (world.home / "rules.md").write_text("A rule from the dotfiles.")
+        (world.home / f".{cli}").mkdir(exist_ok=True)
+        (world.home / {"claude": ".claude/CLAUDE.md", "codex": ".codex/AGENTS.md"}[cli]).symlink_to("../rules.md")
+        assert world.run().tasks["T1"]["corrections"] == 1
+    fix = next(turn for turn in model.turns if turn.heading.startswith("# Correct"))
+    assert len(fix.prompts) == 2
+    assert "A rule from the dotfiles." in json.dumps(fix.body)
+
+
 def test_a_lost_login_is_one_question_and_spends_nothing(world, cli):
     world.configure(agents=None)
     world.plan({"T1": "", "T2": ""})

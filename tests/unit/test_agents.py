@@ -67,8 +67,9 @@ def test_a_usage_limit_says_when_it_resets():
         ("codex", "auth.json", "sessions", ["config.toml", "AGENTS.md", "rules/x", "statusline.sh"]),
     ],
 )
+@pytest.mark.parametrize("linked", [False, True])
 def test_a_clis_login_and_conversations_are_writable_and_its_settings_are_not(
-    tmp_path, monkeypatch, stack_programs, cli, login, conversations, settings
+    tmp_path, monkeypatch, stack_programs, cli, login, conversations, settings, linked
 ):
     monkeypatch.setenv("HOME", str(tmp_path))
     for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
@@ -77,7 +78,11 @@ def test_a_clis_login_and_conversations_are_writable_and_its_settings_are_not(
     (store / conversations).mkdir(parents=True)
     for file in (store / login, store / "statusline.sh", tmp_path / "blank"):
         file.touch()
-    script = f"echo new > draft && mv draft {login}; echo new > {conversations}/1; "
+    if linked:
+        (tmp_path / "dotfile").write_text("mine")
+        (store / settings[0]).symlink_to("../dotfile")
+    script = f"grep -q mine {settings[0]} && echo new > {login}; " if linked else f"echo new > a && mv a {login}; "
+    script += f"echo new > {conversations}/1; "
     script += "".join(f"rm -f {name}; echo new > {name}; " for name in settings)
     argv = sandbox.wrap(stack_programs[1], ["sh", "-c", script], ADAPTERS[cli].access(), {}, store, tmp_path / "blank")
     subprocess.run(argv, capture_output=True)
