@@ -20,7 +20,7 @@ STOPPED = Q(status__in=[Status.BLOCKED, Status.WAITING, Status.PAUSED])
 STOPPED_FIRST = [Case(When(STOPPED, then=0), default=1), "pk"]
 COLUMNS: list[tuple[str, Any, Q, list[Any]]] = [
     ("queued", _("Queued"), QUEUED, QUEUE_ORDER),
-    ("develop", _("Develop"), UNDER_WAY & Q(phase__in=EDITING), STOPPED_FIRST),
+    ("develop", _("Develop"), UNDER_WAY & Q(phase__in=[Phase.PLAN, *EDITING]), STOPPED_FIRST),
     ("check", _("Checks"), UNDER_WAY & Q(phase=Phase.CHECK), STOPPED_FIRST),
     ("qa", _("QA"), UNDER_WAY & Q(phase=Phase.QA), STOPPED_FIRST),
     ("review", _("Review"), UNDER_WAY & Q(phase=Phase.REVIEW), STOPPED_FIRST),
@@ -43,6 +43,7 @@ LONG_TEXTS = [
     "feedback",
     "guidance",
     "changed",
+    "notes",
 ]
 RUNS_SHOWN = 4
 
@@ -109,21 +110,26 @@ def totals(sessions: QuerySet[Session]) -> dict[str, Any]:
 
 def pipelines(sessions: QuerySet[Session]) -> list[dict[str, Any]]:
     """The unfinished runs, or else the latest."""
-    unfinished = Q(epic__session__status__in=Session.UNFINISHED)
-    stories = Story.objects.filter(epic__session__in=sessions).select_related("epic__session", "epic__project")
-    shown = list(stories.order_by(Case(When(unfinished, then=0), default=1), "-pk")[:RUNS_SHOWN])
-    shown = [story for story in shown if story.epic.session.status in Session.UNFINISHED] or shown[:1]
+    order: list[Any] = [Case(When(status__in=Session.UNFINISHED, then=0), default=1), "-pk"]
+    shown = list(sessions.select_related("epic__project", "request").order_by(*order)[:RUNS_SHOWN])
+    shown = [session for session in shown if session.status in Session.UNFINISHED] or shown[:1]
+    epics = {session.epic_id: list[Story]() for session in shown}
+    for story in Story.objects.filter(epic__in=epics).order_by("pk").defer("draft", "notes"):
+        epics[story.epic_id].append(story)
     counted = {"total": Count("pk"), **{name: Count("pk", filter=holds) for name, holds in STATES.items()}}
-    counts = {
-        row["story"]: row for row in Task.objects.filter(story__in=shown).values("story").annotate(**counted).order_by()
-    }
-    spend = summary.spend_by("attempt__story", attempt__story__in=shown)
+    rows = Task.objects.filter(story__epic__in=epics).values("story__epic").annotate(**counted).order_by()
+    counts = {row["story__epic"]: row for row in rows}
+    spend = summary.spend_by("attempt__session", attempt__session__in=shown)
     return [
         {
-            "session": story.epic.session,
-            "stages": status.pipeline(story.epic.session, story),
-            "counts": counts.get(story.pk),
-            "spend": spend.get(story.pk),
+            "session": session,
+            "story": (current := status.current_story(epics[session.epic_id])),
+            "stories": len(epics[session.epic_id]) - 1,
+            "joined": sum(story.joined for story in epics[session.epic_id]),
+            "stages": status.pipeline(session, current),
+            "lesson": status.lesson(session),
+            "counts": counts.get(session.epic_id, dict.fromkeys(counted, 0)),
+            "spend": spend.get(session.pk),
         }
-        for story in shown
+        for session in shown
     ]

@@ -1,6 +1,6 @@
 """The figures and drawings of an epic's page."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from itertools import pairwise
@@ -11,7 +11,7 @@ from django.utils import timezone
 from orchestration import summary
 from orchestration.models import Session
 from sdd.graph import critical_path
-from sdd.models import FINAL, Phase, Status, Task
+from sdd.models import FINAL, Phase, Status, Story, Task
 from sdd.plan import Mark
 from sdd.report import Spend
 
@@ -26,6 +26,18 @@ class Node:
     x: int
     y: int
     critical: bool
+
+
+def link_stories(stories: list[Story], tasks: list[Task]) -> None:
+    """For the drawing alone: a story's first tasks come after the last tasks of the stories that it depends on."""
+    needed = {key for task in tasks for key in task.depends_on}
+    by_pk, last = {story.pk: story for story in stories}, defaultdict(list)
+    for task in tasks:
+        if task.story_id in by_pk and task.key not in needed:
+            last[by_pk[task.story_id].key].append(task.key)
+    for task in tasks:
+        if task.story_id in by_pk and not task.depends_on:
+            task.depends_on = [key for other in by_pk[task.story_id].depends_on for key in last[other]]
 
 
 def graph(tasks: list[Task]) -> dict[str, Any]:

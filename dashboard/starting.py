@@ -1,4 +1,4 @@
-"""Adding a project and starting a plan, for the doors that have no shell behind them."""
+"""Adding a project and starting a request or a plan, for the doors that have no shell behind them."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,6 +7,8 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from orchestration import intake, preflight
+from orchestration.bob import requests, tree
+from orchestration.engine.release import NotAllowed
 from orchestration.engine.states import Actor
 from orchestration.git.checkout import Checkout
 from orchestration.git.run import GitError
@@ -17,14 +19,17 @@ from sdd.text import printable
 
 
 def repository(path: str) -> str:
-    """The root of the repository that holds this folder."""
+    """The root of the repository that holds this folder; or the folder itself, if it is empty."""
     try:
         folder = Path(path.strip().strip("\"'")).expanduser()
         if not folder.is_absolute():
             raise ValidationError(_("Give the folder's whole path."))
-        return str(Checkout.containing(folder).path)
+        state = tree.detect(folder)
+        return str(state.root if state.empty else Checkout.containing(folder).path)
     except (BadInput, OSError, RuntimeError):
-        raise ValidationError(_("There is no git repository in this folder, on the machine where Dera runs.")) from None
+        raise ValidationError(
+            _("This is neither a git repository nor an empty folder, on the machine where Dera runs.")
+        ) from None
 
 
 def plans_in(project: Project) -> list[str]:
@@ -33,6 +38,19 @@ def plans_in(project: Project) -> list[str]:
         found = Checkout(Path(project.path)).git.names("ls-files", "-z", "-co", "--exclude-standard", "--", *patterns)
         return sorted(map(printable, found))[:200]
     return []
+
+
+def ask(
+    project: Project, request: str, by: Actor, *, yes: bool = False, push: bool = False, fresh: bool = False
+) -> Session:
+    """A request that is unfinished already gives its run, and changes nothing in it."""
+    if yes and not by.may_answer:
+        raise NotAllowed(_("This would answer a checkpoint, which you may not do."))
+    try:
+        return requests.begin(requests.Wish(Path(project.path), request, yes=yes, push=push), by, fresh=fresh)
+    except (BadInput, GitError, OSError) as error:
+        about_it = isinstance(error, BadInput) and error.problem.startswith("The request")
+        raise ValidationError({"request" if about_it else "project": str(error)}) from None
 
 
 def start(

@@ -2,13 +2,18 @@ from django.urls import path
 
 from dashboard import signin
 from dashboard.stream import http
-from dashboard.views import actions, board, pages, start
+from dashboard.views import actions, board, bob, pages, start
 
 urlpatterns = [
     path("", board.board, name="home"),
     path("inbox/", pages.inbox, name="inbox"),
     path("epics/<int:pk>/", pages.epic, name="epic"),
     path("start/", start.start, name="start"),
+    path("request/", bob.new_request, name="request"),
+    path("projects/<int:pk>/setup/", bob.wizard, name="wizard"),
+    path("epics/<int:pk>/plan/", bob.plan, name="plan"),
+    path("runs/<int:pk>/restart", actions.control_run, {"verb": "restart_story"}),
+    path("runs/<int:pk>/explain", actions.explain),
     path("stream", http.stream),
     path("healthz", pages.healthz),
     path(f"{signin.PATH}/<token>", pages.sign_in),

@@ -30,3 +30,25 @@ def stop_on_signals() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:  # `nohup` is respected.
             signal.signal(stop, signal.default_int_handler)
+
+
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def prompt(question: str, default: str = "") -> str:
+    """Ctrl-D ends the command, as Ctrl-C does."""
+    print(inert(f"{question}{f' [{default}]' * bool(default)} "), end="", file=sys.stderr, flush=True)
+    if not (line := sys.stdin.readline()):
+        raise KeyboardInterrupt
+    return line.strip() or default
+
+
+def choose(question: str, options: dict[str, str], default: str = "") -> str:
+    """By number or by name. Enter takes the default, or the first."""
+    names = list(options)
+    say("\n".join([question, *(f"  [{number}] {name}: {options[name]}" for number, name in enumerate(names, 1))]))
+    known = {key: name for number, name in enumerate(names, 1) for key in (str(number), name.lower())}
+    while (typed := prompt("Choose:", default or names[0]).lower()) not in known:
+        say(f"Type a number from 1 to {len(names)}.")
+    return known[typed]

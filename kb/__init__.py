@@ -1,1 +1,1 @@
-"""What the team knows. Its place in the import order is fixed; it holds no code yet."""
+"""What the team knows, and what it must never keep or publish."""

@@ -18,6 +18,8 @@ class Activity:
     def __init__(self, tasks: Sequence[Task]) -> None:
         stories = Story.objects.filter(pk__in={task.story_id for task in tasks}).select_related("epic__session")
         self.stories = {story.pk: story for story in stories}
+        trunks = Story.objects.filter(epic__in={story.epic_id for story in stories}, key="")
+        self.trunk_waits = dict(trunks.values_list("epic", "waits_for"))
         self.live = {attempt.task_id: attempt for attempt in Attempt.objects.filter(LIVE)}
         self.checkpoints = {(c.session_id, c.key): c for c in Checkpoint.objects.filter(answer="")}
         others = Task.objects.filter(story__in=self.stories).exclude(status__in=FINAL)
@@ -31,14 +33,15 @@ class Activity:
 
     def checkpoint(self, task: Task) -> Checkpoint | None:
         """The question that holds it, which may be one about the whole run."""
-        key = task.waits_for or self.stories[task.story_id].waits_for
+        story = self.stories[task.story_id]
+        key = task.waits_for or story.waits_for or self.trunk_waits.get(story.epic_id, "")
         return None if task.status in FINAL else self.checkpoints.get((self.session(task).pk, key))
 
     def of(self, task: Task) -> str:
         if task.status in FINAL:
             return task.commit[:10] if task.status == Status.DONE and task.commit else self.why(task)
         if attempt := self.live.get(task.pk):
-            return f"{task.phase} {duration(timezone.now() - attempt.published_at)}"
+            return f"{attempt.phase} {duration(timezone.now() - attempt.published_at)}"
         return self.why(task)
 
     def why(self, task: Task) -> str:
@@ -56,13 +59,18 @@ class Activity:
             return _("the run is paused")
         if task.not_before:
             return _("usage limit, until %(time)s") % {"time": f"{task.not_before.astimezone():%Y-%m-%d %H:%M}"}
+        story = self.stories[task.story_id]
+        if story.status == Status.PENDING:
+            return _("waits for its story's turn")
+        if story.phase in {Phase.VALIDATION, Phase.REDRAFT}:
+            return _("its story is being validated")
         if needed := [key for key in task.depends_on if (task.story_id, key) in self.unfinished]:
             return _("after %(tasks)s") % {"tasks": ", ".join(needed)}
         if task.status == Status.PENDING:
             own = Candidate(*(getattr(task, name) for name in Candidate._fields))
-            if rivals := [other.key for story, other in self.running if story == task.story_id and collide(own, other)]:
+            if rivals := [other.key for pk, other in self.running if pk == story.pk and collide(own, other)]:
                 return _("shares a file with %(tasks)s") % {"tasks": ", ".join(rivals)}
-        if self.stories[task.story_id].phase == Phase.PREPARE:
+        if story.phase == Phase.PREPARE:
             return _("after the first checks")
         return _("in the merge queue") if task.phase == Phase.LAND else _("waits for a free slot")
 

@@ -15,6 +15,7 @@ from orchestration import prompts
 from orchestration.agents import ADAPTERS
 from orchestration.agents.definitions import Definition
 from orchestration.agents.protocol import Entry, Reply, Request, Usage
+from orchestration.bob import epic_context
 from orchestration.checks.install import set_up
 from orchestration.checks.prove import commands
 from orchestration.config import HANDLES
@@ -25,12 +26,16 @@ from orchestration.git.worktrees import Worktree, borrow
 from orchestration.models import Cost
 from orchestration.process.watch import End, Limits
 from orchestration.room import is_confined, open_room
+from orchestration.setup import executor_names
 from orchestration.transcript import Transcript
-from sdd.models import EDITING, FINAL, Task
+from sdd import team
+from sdd.models import EDITING, FINAL, Phase, Task
 from sdd.text import printable
 from sdd.verdicts import SCHEMA
 
 INTERPRETER = re.compile(r"python[\d.]*|(ba|z|da)?sh|node|deno|bun|ruby|perl|php|uv")
+ON_PAPER = {Phase.PLAN, Phase.VALIDATION, Phase.REDRAFT}  # Their agents read, and need nothing installed.
+Schema = dict[str, Any] | None
 INSTRUCTIONS = ["CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"]
 
 
@@ -51,39 +56,62 @@ def numbered(criteria: list[str]) -> list[dict[str, str]]:
     return [{"id": str(number), "text": text} for number, text in enumerate(criteria, 1)]
 
 
+def cast(job: Job) -> list[str]:
+    """The names under which the job's agent is looked for. Nobody judges what they made themselves."""
+    task, story = job.attempt.task, job.story
+    if job.phase == Phase.PLAN:
+        return team.names(job.task.agent)
+    if job.phase in [*EDITING, Phase.ATTACH]:
+        return executor_names(job.task.agent or job.session.agent)
+    if job.phase in {Phase.VALIDATION, Phase.REDRAFT}:
+        return team.names("po" if job.phase == Phase.VALIDATION else "sm")
+    usual, gate = HANDLES[job.phase], team.names(story.quality_gate)
+    if not story.key or job.phase == Phase.QA:
+        return usual
+    maker = team.names(task.agent if task else story.executor)
+    others = [name for name in usual if name not in maker]
+    if task and story.tasks.count() > 1:
+        return others if "kisuke" in others else others + gate
+    return gate + [name for name in others if team.handle(name) not in team.TEAM]
+
+
 class AgentRun:
     def __init__(self, job: Job, worktree: Worktree, commit: str, *, base: str) -> None:
         """The agent works on `commit`. The repository's instructions are those of `base`, which it has not edited."""
         self.job, self.worktree, self.base = job, worktree, base
         self.edits = job.phase in EDITING
-        task = job.attempt.task
-        own = [job.task.agent or job.session.agent] if self.edits else []
-        names = own + HANDLES["develop" if self.edits else job.phase]
+        task, names = job.attempt.task, cast(job)
         self.name = next(filter(None, names))
         self.agent = job.config.agent(names)
         self.adapter = ADAPTERS[str(self.agent.adapter)]
         defined = job.session.definitions
+        built_in = team.TEAM[self.name].about if self.name in team.TEAM and not job.story.epic.source else ""
         self.definition = next(
-            (Definition(**defined[name]) for name in names if name in defined), Definition(prompt="")
+            (Definition(**defined[name]) for name in names if name in defined), Definition(prompt=built_in)
         )
         self.criteria = numbered(task.criteria if task else job.story.completion)
         self.setup, self.checks = commands(job, commit)
         # A failed set-up stops no agent: the executor may be about to mend it, and the checks have the last word.
-        self.failed_setup = set_up(job, worktree, commit, self.setup)
+        self.failed_setup = set_up(job, worktree, commit, None if job.phase in ON_PAPER else self.setup)
         if not self.edits:
             self._pin_script()
 
-    def __call__(self, *, resume: str = "", **context: Any) -> Reply:
+    def __call__(self, *, resume: str = "", role: str = "", schema: Schema = None, **context: Any) -> Reply:
+        """`role` names the prompt, and is the phase unless given. Without a `schema`, a non-editor gives a verdict."""
         job, task, limits = self.job, self.job.attempt.task, self.job.config.limits
-        adapter = self.adapter()
+        adapter, role = self.adapter(), role or job.phase
+        first_step = role == Phase.REPRODUCE  # To a program, it is development like any other.
         context |= {
             "task": task,
             "epic": job.session.epic,
+            "story": job.story,
+            "epic_context": epic_context.of(job.story),
+            "assisted": job.session.is_assisted,
             "criteria": self.criteria,
             "checks": self.checks,
             "setup": self.setup,
             "failed_setup": self.failed_setup,
-            "old_failures": [test for tests in job.session.old_failures.values() for test in tests],
+            "old_failures": [test for tests in job.story.old_failures.values() for test in tests],
             "language": job.config.default_language,
             "base": self.base,
             "resumed": bool(resume),
@@ -92,15 +120,18 @@ class AgentRun:
         transcript = Transcript(job, adapter, keeps_conversation=self.edits)
         with open_room(job, self.worktree) as room:
             request = Request(
-                role=job.phase,
-                prompt=prompts.render(job.phase, job.session.prompts, **context),
+                role=Phase.DEVELOP if first_step else role,
+                step=role if first_step else "",
+                story=task.key.removeprefix("spec-") if task and task.role == "spec" else job.story.key,
+                searches=team.handle(self.name) == team.RESEARCHER,
+                prompt=prompts.render(role, job.session.prompts, **context),
                 system=prompts.render("system", job.session.prompts, **context, **system),
                 worktree=self.worktree.path,
                 scratch=room.scratch,
                 edits=self.edits,
-                task=task.key if task else None,
+                task=task.key if task and not task.role else None,
                 criteria=self.criteria,
-                schema=None if self.edits else SCHEMA,
+                schema=None if self.edits else schema or SCHEMA,
                 resume=resume,
                 # A definition's model is one of Claude's.
                 model=self.agent.model or (self.definition.model if self.agent.adapter == "claude" else ""),
@@ -117,7 +148,7 @@ class AgentRun:
                     variables=adapter.variables(),
                     access=adapter.access() if is_confined(job) else None,
                     stdin=room.scratch / "stdin",
-                    limits=Limits(limits.agent_seconds, limits.silence_seconds, int(limits.output_mb * 1e6)),
+                    limits=Limits(job.seconds, limits.silence_seconds, int(limits.output_mb * 1e6)),
                     on_stdout=transcript.stdout,
                     on_stderr=transcript.stderr,
                     on_tick=transcript.tick,
@@ -135,7 +166,9 @@ class AgentRun:
                 self._book(adapter.reply)
                 self._ended(success=succeeded)
         if ended.end != End.EXITED:
-            raise PhaseError(ended.end, "Dera stopped the agent at this limit. `limits` in the settings moves it.")
+            raise PhaseError(
+                ended.end, "Dera stopped the agent at this limit. `limits` or `timeouts` in the settings moves it."
+            )
         if reply.failure:
             raise PhaseError(reply.failure, printable(reply.detail), reply.retry_at)
         return reply

@@ -1,19 +1,16 @@
-"""A project's settings: `.dera-core/project-config.yaml`."""
+"""The settings, and what each may hold. `layers` reads them from their files."""
 
-import difflib
 import shlex
 from collections.abc import Sequence
-from pathlib import Path
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError, model_validator
-
-from sdd.errors import BadInput
-from sdd.text import read_text
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 FOLDER = ".dera-core"
 FILE = f"{FOLDER}/project-config.yaml"
+PRO_FILE = "pro/pro-config.yaml"
+APP_FILES = "apps/*/dera-app.config.yaml"
 # Where a role's settings and definition are looked for, in order.
 HANDLES = {
     "develop": ["dev", "develop"],
@@ -24,13 +21,12 @@ HANDLES = {
 
 Script = Annotated[str, BeforeValidator(lambda value: "\n".join(map(str, value)) if isinstance(value, list) else value)]
 Shell = Annotated[Script, StringConstraints(strip_whitespace=True, min_length=1)]
-PLAIN_WORDS = {
-    "extra_forbidden": "there is no such setting",
-    "model_type": "this takes `key: value` pairs",
-    "dict_type": "this takes `key: value` pairs",
-    "string_too_short": "this needs a command",
-    "too_short": "this needs a command",
-}
+Seconds = Annotated[float, Field(gt=0, le=10**9)]
+
+
+def is_setting(path: str) -> bool:
+    """Whether a file in a repository configures Dera, so that no agent may change it."""
+    return path.partition("/")[0] == FOLDER or path == PRO_FILE or fnmatchcase(path, APP_FILES)
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -67,85 +63,50 @@ class Sandbox(Section):
 
 
 class Limits(Section):
-    agent_seconds: float = Field(3600, gt=0)
-    silence_seconds: float = Field(1200, gt=0)
-    check_seconds: float = Field(1800, gt=0)
-    output_mb: float = Field(200, gt=0)
+    agent_seconds: Seconds = 3600
+    silence_seconds: Seconds = 1200
+    check_seconds: Seconds = 1800
+    output_mb: float = Field(200, gt=0, le=10**6)
+
+
+class Timeouts(Section):
+    """Of the six phases of a story."""
+
+    validation: Seconds = 600
+    development: Seconds = 7200
+    self_healing: Seconds = 1800
+    quality_gate: Seconds = 1800
+    push: Seconds = 600
+    checkpoint: Seconds = 1800
+
+
+class CodeRabbit(Section):
+    enabled: bool = True
 
 
 class Config(Section):
+    user_profile: Literal["bob", "advanced"] = "bob"
+    educational_mode: bool = False
+    default_model: str = ""
+    default_language: str = ""
     setup: Script = ""
     checks: Annotated[dict[str, Shell], _short_for("test")] = {}
+    linters: Annotated[dict[str, Shell], _short_for("lint")] = {}
+    coderabbit_integration: Annotated[CodeRabbit, _short_for("enabled")] = CodeRabbit()
     agents: dict[str, Annotated[Agent, _short_for("adapter")]] = {}
     max_parallel: int = Field(4, ge=1, le=64)
     look_ahead: int = Field(0, ge=0)
-    default_language: str = ""
+    confirm_above_usd: float = Field(5, ge=0, le=10**9)
+    pull_request_poll_seconds: Seconds = 60
     sandbox: Sandbox = Sandbox()
     limits: Limits = Limits()
+    timeouts: Timeouts = Timeouts()
 
     def agent(self, names: Sequence[str]) -> Agent:
         """The settings of the first of these names that has any, on top of the default's."""
         default = self.agents.get("default", Agent())
+        default = default.model_copy(update={"model": default.model or self.default_model})
         own = next((self.agents[name] for name in names if name in self.agents), default)
         if own.adapter in {None, default.adapter}:
             return default.model_copy(update=own.model_dump(exclude_defaults=True))
         return own
-
-
-def load(checkout: Path) -> tuple[Config, list[str]]:
-    """The project's settings, and notes on what in them has no effect."""
-    path = checkout / FILE
-    if not path.exists():
-        return Config(), []
-    text = read_text(path).replace("\xa0", " ")  # as pasted from a web page
-    try:
-        # Every scalar stays text until its field says otherwise: `test: true` names a command.
-        root, data = yaml.compose(text, yaml.BaseLoader), yaml.load(text, yaml.BaseLoader) or {}
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = f"This is not valid YAML: {getattr(error, 'problem', error)}."
-        raise BadInput(
-            problem, "Indent with spaces, and quote values that hold `: `.", path, mark and mark.line + 1
-        ) from None
-    data = _plain(root, data, path)
-    notes = []
-    if isinstance(data, dict):
-        for key in [key for key in data if not difflib.get_close_matches(key.lower(), Config.model_fields)]:
-            notes.append(f"{path}:{_line(root, [key])}: Dera has no setting `{key}`, so it has no effect.")
-            del data[key]
-    try:
-        config = Config.model_validate(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        keys = [str(part) for part in first["loc"]]
-        known = [name for section in (Config, Agent, Sandbox, Limits) for name in section.model_fields]
-        near = difflib.get_close_matches(keys[-1].lower(), known) if first["type"] == "extra_forbidden" else []
-        problem = PLAIN_WORDS.get(first["type"], first["msg"].removeprefix("Value error, "))
-        remedy = f"Did you mean `{near[0]}`?" if near else "docs/configuration.md lists the settings."
-        raise BadInput(f"{'.'.join(keys) or 'The file'}: {problem}.", remedy, path, _line(root, keys)) from None
-    if config.look_ahead:
-        notes.append(f"{path}: look_ahead has no effect in this version; a task waits for its dependencies to land.")
-    return config, notes
-
-
-def _plain(node: yaml.Node | None, data: Any, path: Path) -> Any:
-    """`data` with nulls emptied and `<<` merged. A repeated key is refused, or one of two checks would be dropped."""
-    if isinstance(node, yaml.ScalarNode) and node.style is None and data in {"null", "~"}:
-        return ""
-    if not isinstance(node, yaml.MappingNode):
-        return data
-    values = {}
-    for key, child in node.value:
-        if key.value in values:
-            raise BadInput(f"`{key.value}` is set twice.", "Keep one of them.", path, key.start_mark.line + 1)
-        values[key.value] = _plain(child, data[key.value], path)
-    return values.pop("<<") | values if isinstance(values.get("<<"), dict) else values
-
-
-def _line(node: yaml.Node | None, keys: Sequence[str]) -> int:
-    line = 1
-    for name in keys:
-        for key, child in node.value if isinstance(node, yaml.MappingNode) else []:
-            if key.value == name:
-                line, node = key.start_mark.line + 1, child
-    return line

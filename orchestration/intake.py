@@ -1,5 +1,7 @@
 """Turning a checked order into a run, or finding the run that it continues."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from django.db import transaction
@@ -7,63 +9,84 @@ from django.utils.text import slugify
 from filelock import FileLock
 
 from orchestration import setup
-from orchestration.config import FOLDER
-from orchestration.engine import control
+from orchestration.config import is_setting
+from orchestration.engine import control, tasklist
 from orchestration.engine.states import Actor, locked, note_decision, tell
+from orchestration.git.checkout import Checkout
 from orchestration.git.clone import Clone
 from orchestration.models import Agent, Session, clone_of
 from orchestration.preflight import Order
 from sdd.errors import BadInput
-from sdd.graph import chain_lengths, dependants
 from sdd.models import FINAL, Epic, Phase, Project, Status, Story, Task
 from sdd.plan import Mark, Plan
 
-BRIEF = "title source objective description criteria files references tests checklist user_stories depends_on digest"
 
-
-def take(order: Order, by: Actor, *, fresh: bool = False, unpause: bool = True) -> Session:
+def take(order: Order, by: Actor, *, fresh: bool = False, unpause: bool = True, yes: bool | None = None) -> Session:
     """A repository, plan and tag have one run at a time."""
-    path = order.checkout.path
-    project, _ = Project.objects.get_or_create(path=str(path), defaults={"name": path.name})
-    clone = clone_of(project)
-    clone.folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(clone.folder / "intake.lock"):
+    with admitting(order.checkout.path) as (project, clone):
         runs = Session.objects.filter(epic__project=project, epic__source=order.source, epic__tag=order.plan.tag)
         session = runs.order_by("pk").last()
         if session and not fresh:
-            _continue(session, order)
+            _continue(session, order, by)
         else:
             start = _starting_commit(order, clone)
             if session:
                 control.abort(session.pk, by)
             session = _create(order, by, project, start)
+    if yes is not None:
+        Session.objects.filter(pk=session.pk).update(yes=yes)
     if unpause or session.status != Session.Status.PAUSED:
         control.resume(session.pk, by)
     session.refresh_from_db()
     return session
 
 
-def _continue(session: Session, order: Order) -> None:
-    story = session.story
+@contextmanager
+def admitting(path: Path) -> Iterator[tuple[Project, Clone]]:
+    """One run of a project is started at a time."""
+    project, _ = Project.objects.get_or_create(path=str(path), defaults={"name": path.name})
+    clone = clone_of(project)
+    clone.folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(clone.folder / "intake.lock"):
+        yield project, clone
+
+
+def go_on(session: Session, by: Actor, *, push: bool, search_path: str) -> None:
+    """Take what a repeated command brings: the settings as they are now, and perhaps the wish to push."""
+    checkout, head = session.checkout, session.trunk.head
+    if session.status in Session.UNFINISHED:
+        now = setup.reread(session, Agent.for_checkout(checkout.path), search_path)
+        with locked(session.pk) as current:
+            current.agent = session.agent
+            current.save(update_fields=["agent"])
+            setup.apply(current, now)
+    elif not checkout.git.is_ancestor(head, "HEAD"):  # The user may have deleted the branch.
+        checkout.deliver(session.clone, session.epic.branch, head)
+    if push and not control.is_closed(session):
+        control.confirm_push(session.pk, by)
+
+
+def new_branch(checkout: Checkout, project: Project, title: str) -> str:
+    name = slugify(title)[:60].strip("-_") or "plan"
+    return checkout.free_branch(f"dera/{name}", taken=list(project.epics.values_list("branch", flat=True)))
+
+
+def left_out(checkout: Checkout, brought: Collection[str]) -> list[str]:
+    """A note on the user's uncommitted changes, if there are any."""
+    names = [name for name in checkout.uncommitted() if name not in brought and not is_setting(name)]
+    listed = ", ".join(map(ascii, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return [f"The run starts from your last commit. Uncommitted changes are left out: {listed}."] if names else []
+
+
+def _continue(session: Session, order: Order, by: Actor) -> None:
+    story = session.trunk
     if edited := _edited(story, order.plan):
         remedy = f"To run it as it is now, merge {session.epic.branch} if you want its work, and pass --fresh."
         undo = " Or undo the edit to go on with that run." * (session.status in Session.UNFINISHED)
         problem = f"This plan has changed since its run began: {', '.join(edited)}."
         raise BadInput(problem, remedy + undo, order.plan.path)
-    if session.status in Session.UNFINISHED:
-        session.agent, session.push = order.agent or session.agent, order.push or session.push
-        now = setup.reread(session, Agent.for_checkout(order.checkout.path), order.setup.search_path)
-        with locked(session.pk) as current:
-            current.agent, current.push = session.agent, session.push
-            current.save(update_fields=["agent", "push"])
-            setup.apply(current, now)
-    else:
-        # The user may have deleted the branch, or may ask for the push only now.
-        if not order.checkout.git.is_ancestor(story.head, "HEAD"):
-            order.checkout.deliver(session.clone, session.epic.branch, story.head)
-        if order.push and session.status != Session.Status.ABORTED:
-            order.checkout.push(session.epic.branch, story.head)
-            Session.objects.filter(pk=session.pk).update(pushed=True)
+    session.agent = order.agent or session.agent
+    go_on(session, by, push=order.push, search_path=order.setup.search_path)
 
 
 def _edited(story: Story, plan: Plan) -> list[str]:
@@ -86,9 +109,7 @@ def _starting_commit(order: Order, clone: Clone) -> str:
         for name, file in files.items()
         if name in uncommitted or name not in committed or order.source != order.on_branch(order.plan.path)
     }
-    if left_out := [name for name in uncommitted if name not in files and not name.startswith(f"{FOLDER}/")]:
-        listed = ", ".join(map(ascii, left_out[:5])) + (f" and {len(left_out) - 5} more" if len(left_out) > 5 else "")
-        order.plan.notes.append(f"The run starts from your last commit. Uncommitted changes are left out: {listed}.")
+    order.plan.notes += left_out(order.checkout, files)
     tree = clone.with_files(order.head, brought)
     if not clone.changes(order.head, tree):
         return order.head
@@ -103,56 +124,39 @@ def _plan_files(order: Order) -> list[Path]:
 
 def _create(order: Order, by: Actor, project: Project, start: str) -> Session:
     plan = order.plan
-    name = slugify(plan.title)[:60].strip("-_") or "plan"
-    branch = order.checkout.free_branch(f"dera/{name}", taken=list(project.epics.values_list("branch", flat=True)))
-    author = order.checkout.author()
+    branch = new_branch(order.checkout, project, plan.title)
+    author, push = order.checkout.author(), Session.Push.YES if order.push else Session.Push.NO
     with transaction.atomic():
         epic = Epic.objects.create(
             project=project,
             title=plan.title,
             format=plan.format,
             source=order.source,
-            plan_path=order.on_branch(plan.path),
             tag=plan.tag,
-            plan_files=[order.on_branch(file) for file in plan.files],
-            documents={label: order.on_branch(file) for label, file in plan.documents.items()},
             user_stories=plan.user_stories,
             base=order.head,
             branch=branch,
         )
-        story = Story(epic=epic, title=plan.title, status=Status.RUNNING, head=start, completion=plan.completion)
-        tasks = _tasks(order, story)
+        story = Story(
+            epic=epic,
+            title=plan.title,
+            status=Status.RUNNING,
+            head=start,
+            completion=plan.completion,
+            format=plan.format,
+            plan_path=order.on_branch(plan.path),
+            plan_files=[order.on_branch(file) for file in plan.files],
+            documents={label: order.on_branch(file) for label, file in plan.documents.items()},
+        )
+        tasks = tasklist.from_plan(plan, story, order.executors)
         idle = not plan.completion and not any(task.status == Status.PENDING for task in tasks)
         story.phase = Phase.DELIVER if idle else Phase.PREPARE
         story.save()
         Task.objects.bulk_create(tasks)
-        session = Session.objects.create(epic=epic, agent=order.agent, author=author, push=order.push)
+        session = Session.objects.create(epic=epic, agent=order.agent, author=author, push=push)
         setup.apply(session, order.setup)
         note_decision(session, by, "start the run")
         for note in [*plan.notes, *order.setup.notes]:
             tell(session, "note", note)
         tell(session, "session", f"Running {plan.title} from {order.head[:10]} onto {branch}.", status=session.status)
     return session
-
-
-def _tasks(order: Order, story: Story) -> list[Task]:
-    plan = order.plan
-    graph = {task.id: task.depends_on for task in plan.tasks if task.mark == Mark.OPEN}
-    ranks = chain_lengths(graph)
-    postponed = dependants(graph, [task.id for task in plan.tasks if task.mark == Mark.DEFERRED])
-    if postponed:
-        plan.notes.append(f"These tasks depend on a deferred one, and are skipped: {', '.join(sorted(postponed))}.")
-    statuses = {Mark.OPEN: Status.PENDING, Mark.DONE: Status.DONE}
-    return [
-        Task(
-            story=story,
-            key=task.id,
-            mark=task.mark,
-            status=Status.SKIPPED if task.id in postponed else statuses.get(task.mark, Status.SKIPPED),
-            phase=Phase.DEVELOP,
-            rank=ranks.get(task.id, 1),
-            agent=order.executors.get(task.id, ""),
-            **{name: getattr(task, name) for name in BRIEF.split()},
-        )
-        for task in plan.tasks
-    ]

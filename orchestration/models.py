@@ -14,6 +14,8 @@ from orchestration.git.checkout import Checkout
 from orchestration.git.clone import Clone
 from sdd.models import Epic, Phase, Project, Story, Task
 
+BOB = "bob"  # the format of an epic that began as a request
+
 
 def clone_of(project: Project) -> Clone:
     return Clone(settings.DERA_HOME / "projects" / str(project.pk))
@@ -30,6 +32,11 @@ class Session(models.Model):
         INCOMPLETE = "incomplete", _("Incomplete")  # it ended with tasks that were skipped
         ABORTED = "aborted", _("Aborted")
 
+    class Push(models.TextChoices):
+        NO = "no"
+        ASK = "ask"
+        YES = "yes"
+
     ACTIVE = [Status.RUNNING, Status.WAITING]
     UNFINISHED = [*ACTIVE, Status.PAUSED]
 
@@ -41,11 +48,17 @@ class Session(models.Model):
     prompts = models.JSONField(default=dict, blank=True, help_text="The project's overrides.")
     search_path = models.TextField(help_text="The PATH of the shell that started it.")
     author = models.JSONField(default=list)
-    push = models.BooleanField(default=False)
-    pushed = models.BooleanField(default=False)
-    has_tests = models.BooleanField(default=True, help_text="False until a test suite is on the branch.")
-    old_failures = models.JSONField(default=dict, blank=True, help_text="Tests that already fail on the branch.")
-    waived = models.JSONField(default=dict, blank=True, help_text="Check results that a person chose to go on with.")
+    app = models.TextField(blank=True, help_text="Whose settings apply, in a monorepo.")
+    yes = models.BooleanField(default=False, help_text="Routine questions answer themselves.")
+    educational = models.BooleanField(null=True, blank=True, help_text="Null leaves it to the settings.")
+    granted = models.JSONField(default=list, blank=True, help_text="The signals that people have said GO to.")
+    push = models.CharField(max_length=10, choices=Push, default=Push.NO)
+    pushed = models.CharField(max_length=64, blank=True, help_text="The commit that the remote has.")
+    remote_branch = models.TextField(blank=True)
+    pull_request = models.TextField(_("pull request"), blank=True)
+    poll_at = models.DateTimeField(null=True, blank=True, db_index=True, help_text="Null unless that is open.")
+    comments_seen = models.JSONField(default=list, blank=True)
+    archived = models.BooleanField(default=False, help_text="Bob no longer offers to go on with it.")
     unconfined = models.BooleanField(default=False, help_text="A person chose to go on without the sandbox.")
     started_at = models.DateTimeField(_("started at"), auto_now_add=True)
     ended_at = models.DateTimeField(_("ended at"), null=True, blank=True)
@@ -62,8 +75,34 @@ class Session(models.Model):
         return Config.model_validate(self.configuration)
 
     @property
-    def story(self) -> Story:
-        return self.epic.stories.get()
+    def trunk(self) -> Story:
+        return self.epic.stories.get(key="")
+
+    @property
+    def stories(self) -> models.QuerySet[Story]:
+        """Those that Bob planned."""
+        return self.epic.stories.exclude(key="").order_by("pk")
+
+    @property
+    def tasks(self) -> models.QuerySet[Task]:
+        return Task.objects.filter(story__epic=self.epic_id)
+
+    @property
+    def is_bobs(self) -> bool:
+        return self.epic.format == BOB
+
+    @property
+    def is_assisted(self) -> bool:
+        return self.is_bobs and self.config.user_profile == "bob"
+
+    @property
+    def is_educational(self) -> bool:
+        return self.config.educational_mode if self.educational is None else self.educational
+
+    @property
+    def command(self) -> str:
+        """The one that goes on with it."""
+        return f"dera run {self.epic.source}" if self.epic.source else f"dera bob --run {self.pk}"
 
     @cached_property
     def clone(self) -> Clone:
@@ -72,6 +111,33 @@ class Session(models.Model):
     @property
     def checkout(self) -> Checkout:
         return Checkout(Path(self.epic.project.path))
+
+
+class Request(models.Model):
+    """What Bob was asked for, and how far planning has come."""
+
+    class Path(models.TextChoices):
+        ONBOARDING = "onboarding", _("Onboarding")
+        BROWNFIELD = "brownfield", _("Brownfield")
+        ENHANCEMENT = "enhancement", _("Enhancement")
+        GREENFIELD = "greenfield", _("Greenfield")
+
+    session = models.OneToOneField(Session, models.CASCADE, related_name="request")
+    text = models.TextField(blank=True)
+    path = models.CharField(max_length=20, choices=Path)
+    stage = models.CharField(max_length=30, blank=True, help_text="The next one of its path.")
+    folder = models.TextField(help_text="Of its stories, on the branch.")
+    kind = models.CharField(max_length=20, default="new_feature")
+    size = models.CharField(max_length=10, default="medium")
+    risk = models.TextField(blank=True, help_text="Why it is high, if it is.")
+    user_stories = models.JSONField(default=dict, blank=True)
+    debts = models.JSONField(default=list, blank=True)
+    analyses = models.JSONField(default=dict, blank=True)
+    tradeoffs = models.JSONField(default=list, blank=True)
+    validated = models.JSONField(default=list, blank=True, help_text="Digests of the drafts that the PO passed.")
+
+    def __str__(self) -> str:
+        return self.text
 
 
 LIVE = Q(ended_at=None)
@@ -161,19 +227,32 @@ class Cost(models.Model):
 
 
 class Checkpoint(models.Model):
-    """A question for a person. It holds no worker, never times out, and takes its first answer."""
+    """A question for a person. It holds no worker, takes its first answer, and is never answered by a timeout."""
 
     class Kind(models.TextChoices):
         BLOCKED = "blocked", _("Blocked task")
+        COST = "C001", _("Cost (C001)")
+        RISK = "C002", _("High risk (C002)")
+        CHOICE = "C003", _("A choice (C003)")
         ERRORS = "C004", _("Repeated errors (C004)")
         DESTRUCTIVE = "C005", _("Destructive action (C005)")
+        SCOPE = "C006", _("Scope has grown (C006)")
         ACCESS = "C007", _("Missing access (C007)")
         CHECKS = "checks", _("Checks cannot prove the work")
         NO_TESTS = "no_tests", _("No tests")
         SANDBOX = "sandbox", _("No sandbox")
         COMPLETION = "completion", _("Completion criteria")
+        PLAN = "plan", _("Plan")
+        GO = "go", _("Go on?")
 
     class Option(models.TextChoices):
+        GO = "go", _("Go")
+        PAUSE = "pause", _("Pause")
+        REVIEW = "review", _("Review")
+        REVISE = "revise", _("Revise")
+        REPLY = "reply", _("Reply")
+        DEBTS = "debts", _("Debts")
+        FEATURE = "feature", _("Feature")
         RETRY = "retry", _("Retry")
         CONTINUE = "continue", _("Continue")
         ACCEPT = "accept", _("Accept")
@@ -185,6 +264,7 @@ class Checkpoint(models.Model):
     task = models.ForeignKey(
         Task, models.CASCADE, null=True, blank=True, related_name="checkpoints", verbose_name=_("task")
     )
+    story = models.ForeignKey(Story, models.CASCADE, related_name="checkpoints", verbose_name=_("story"))
     kind = models.CharField(_("kind"), max_length=20, choices=Kind)
     key = models.CharField(max_length=100, help_text="All work that waits for this key resumes with the answer.")
     wording = models.JSONField(help_text="Its sentences and their facts, kept apart so that they can be translated.")
@@ -192,7 +272,10 @@ class Checkpoint(models.Model):
     problems = models.JSONField(default=list, blank=True)
     options = models.JSONField(help_text="Pairs of an option and what it does.")
     waives = models.JSONField(default=dict, blank=True, help_text="The check results that `accept` goes on with.")
+    grants = models.JSONField(default=list, blank=True, help_text="The signals that `go` allows.")
     commit = models.CharField(_("commit"), max_length=64, blank=True)
+    pause_at = models.DateTimeField(null=True, blank=True, db_index=True, help_text="If nobody has answered by then.")
+    timed_out = models.BooleanField(default=False, help_text="The run paused for want of an answer.")
     created_at = models.DateTimeField(_("created at"), auto_now_add=True)
     answer = models.CharField(_("answer"), max_length=20, blank=True, db_index=True)
     comment = models.TextField(_("comment"), blank=True)
@@ -284,7 +367,7 @@ class Agent(models.Model):
     name = models.SlugField(
         _("name"),
         max_length=100,
-        help_text=_("A role (default, dev, qa, review, quality_gate), or a name for tasks to use."),
+        help_text=_("A role (default, dev, qa, review, quality_gate), one of Bob's team, or a new name."),
     )
     project = models.ForeignKey(
         Project,

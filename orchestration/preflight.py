@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from orchestration import setup
+from orchestration import layers, setup
 from orchestration.config import FOLDER, HANDLES
 from orchestration.git.checkout import Checkout
 from sdd.errors import BadInput
@@ -59,13 +59,14 @@ def check(
         plan_path = repo / plan_path
     plan = read_plan(plan_path.resolve(), tag)
     checkout = Checkout.containing(repo or Path.cwd())
-    found = setup.read(checkout.path, os.environ.get("PATH", os.defpath), stored(checkout.path))
+    app = layers.app_of(checkout.path, repo or Path.cwd())
+    found = setup.read(checkout.path, os.environ.get("PATH", os.defpath), stored(checkout.path), app)
     order = Order(plan, checkout, checkout.head(), found, agent.removeprefix("@"), push)
     for file in [*plan.files, *plan.documents.values()]:
         if file.is_symlink():
             raise BadInput("A plan's files cannot be links.", "Put the file itself here.", file)
     if push:
-        checkout.remote()
+        checkout.require_remote()
     if order.agent:
         found.require(order.agent)
     tasks = [task for task in plan.tasks if task.mark == Mark.OPEN]

@@ -36,6 +36,17 @@ class Room:
         access: Access | None = None,
         **watching: Any,
     ) -> Exit:
+        with self.confined(argv, env, variables, access) as (argv, env):
+            ended = watch(argv, env=env, cwd=self.worktree.path, stop=self.job.stop, **watching)
+        if ended.end == End.STOPPED:
+            raise Interrupted
+        return ended
+
+    @contextmanager
+    def confined(
+        self, argv: Sequence[str], env: Mapping[str, str], variables: Iterable[str], access: Access | None
+    ) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
+        """The command and environment to start. What they leave running ends with the block."""
         job, cwd = self.job, self.worktree.path
         search_path, cache = job.session.search_path, job.clone.folder / "cache"
         cache.mkdir(exist_ok=True)
@@ -54,13 +65,10 @@ class Room:
             blank.touch()
             argv = sandbox.wrap(program, argv, self._access(cache) + (access or Access()), env, cwd, blank)
         try:
-            ended = watch(argv, env=env, cwd=cwd, stop=job.stop, **watching)
+            yield argv, env
         finally:
             if not is_confined(job) or sys.platform != "linux":
                 owned.end_marked(job.attempt.token)
-        if ended.end == End.STOPPED:
-            raise Interrupted
-        return ended
 
     def _access(self, cache: Path) -> Access:
         job, checkout = self.job, self.job.session.checkout.path

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestration import config as project_config
-from orchestration import prompts
+from orchestration import layers, prompts
 from orchestration.agents import ADAPTERS, definitions
 from orchestration.agents.protocol import Adapter
 from orchestration.config import FILE, HANDLES, Agent, Config
 from orchestration.process import environment
+from sdd import team
 from sdd.errors import BadInput
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Setup:
     prompts: dict[str, str]
     search_path: str
     notes: list[str]
+    app: str
 
     def knows(self, agent: str) -> bool:
         return agent in {*self.definitions, *self.config.agents, *HANDLES["develop"]}
@@ -47,16 +48,15 @@ class Setup:
         named = [name for name in executors if name in CLIS]
         for name in named:
             agents.setdefault(name, Agent.model_validate({"adapter": name}))
-        roles = [*([name, *HANDLES["develop"]] for name in executors), *(HANDLES[r] for r in HANDLES if r != "develop")]
+        roles = [*map(executor_names, executors), *(HANDLES[r] for r in HANDLES if r != "develop")]
         unused = set(agents) - {
             "default",
             *self.definitions,
             *HANDLES["develop"],
-            *(n for names in roles for n in names),
+            *(n for names in [*roles, *map(team.names, team.TEAM)] for n in names),
         }
         self.notes += [
-            f"{FILE}: no task or role uses agents.{name}. The roles are dev, qa, review and quality_gate."
-            for name in sorted(unused)
+            f"{FILE}: no task or role uses agents.{name}. docs/agents.md lists the names." for name in sorted(unused)
         ]
         if any(self.config.agent(names).adapter is None for names in roles):
             default = agents.get("default", Agent())
@@ -80,11 +80,17 @@ class Setup:
         return next((name for name in installed if logged_in(CLIS[name], self.search_path)), installed[0])
 
 
-def read(checkout: Path, search_path: str, stored: Sequence["StoredAgent"]) -> Setup:
-    config, notes = project_config.load(checkout)
+def read(checkout: Path, search_path: str, stored: Sequence["StoredAgent"], app: str = "") -> Setup:
+    resolved = layers.resolve(checkout, app)
+    config, notes = resolved.config, resolved.notes
     config.agents = {agent.name: agent.settings for agent in stored} | config.agents
     defined = {agent.name: definitions.Definition(prompt=agent.instructions) for agent in stored if agent.instructions}
-    return Setup(config, defined | definitions.find(checkout), prompts.overrides(checkout), search_path, notes)
+    return Setup(config, defined | definitions.find(checkout), prompts.overrides(checkout), search_path, notes, app)
+
+
+def executor_names(name: str) -> list[str]:
+    """Under which an executor's settings are looked for. The team's specialists do not take after `dev`."""
+    return team.names(name) if team.handle(name) in team.TEAM.keys() - {"dev"} else [name, *HANDLES["develop"]]
 
 
 def logged_in(adapter: type[Adapter], search_path: str) -> bool:
@@ -100,7 +106,7 @@ def logged_in(adapter: type[Adapter], search_path: str) -> bool:
 
 def reread(session: "Session", stored: Sequence["StoredAgent"], search_path: str = "") -> Setup:
     """The set-up as the user has it now. Only a person's own act, a retry or a new `dera run`, comes here."""
-    setup = read(session.checkout.path, search_path or session.search_path, stored)
+    setup = read(session.checkout.path, search_path or session.search_path, stored, session.app)
     if not search_path and not setup.config.agent(["default"]).adapter:
         setup.config.agents.setdefault("default", session.config.agent(["default"]))
     setup.choose_programs(session.checkout.path, _executors(session))
@@ -111,11 +117,15 @@ def apply(session: "Session", setup: Setup) -> None:
     configuration = setup.config.model_dump()
     if not setup.config.checks and session.configuration:  # Those that were detected stay fixed.
         configuration |= {"checks": session.config.checks, "setup": setup.config.setup or session.config.setup}
-    used = {*_executors(session), *(name for names in HANDLES.values() for name in names)}
+    used = {name for names in [*map(executor_names, _executors(session)), *HANDLES.values()] for name in names}
     session.configuration, session.prompts, session.search_path = configuration, setup.prompts, setup.search_path
-    session.definitions = {name: found.model_dump() for name, found in setup.definitions.items() if name in used}
-    session.save(update_fields=["configuration", "prompts", "search_path", "definitions"])
+    session.app = setup.app
+    session.definitions = {
+        name: found.model_dump() for name, found in setup.definitions.items() if name in used or session.is_bobs
+    }
+    session.save(update_fields=["configuration", "prompts", "search_path", "definitions", "app"])
 
 
 def _executors(session: "Session") -> set[str]:
-    return {name or session.agent for name in session.story.tasks.values_list("agent", flat=True)}
+    named = {name or session.agent for name in session.tasks.values_list("agent", flat=True).order_by().distinct()}
+    return named | set(team.TEAM if session.is_bobs else ())

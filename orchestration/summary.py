@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Count, F, Q, Sum
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from orchestration.bob import surface
 from orchestration.models import Checkpoint, Cost, Session
 from orchestration.paths import TEMPLATES
 from sdd import report
@@ -46,7 +47,8 @@ def question(checkpoint: Checkpoint) -> dict[str, Any]:
 
 
 def summarise(session: Session) -> dict[str, Any]:
-    epic, story, spend = session.epic, session.story, total_spend(session)
+    epic, story, spend = session.epic, session.trunk, total_spend(session)
+    bobs = session.is_bobs
     return {
         "run": session.pk,
         "title": epic.title,
@@ -56,11 +58,15 @@ def summarise(session: Session) -> dict[str, Any]:
         "branch": epic.branch,
         "base": epic.base,
         "head": story.head,
-        "tasks": report.evidence(story, spend_by_task(session)),
+        "request": {name: getattr(session.request, name) for name in ("text", "path", "kind")} if bobs else None,
+        "pull_request": session.pull_request or None,
+        "planning": list(session.tasks.exclude(role="").values("key", "title", "agent", "status")) if bobs else [],
+        "stories": report.stories(session.stories),
+        "tasks": report.evidence(session.tasks.filter(role=""), spend_by_task(session)),
         "completion": report.completion(story),
         "user_stories": epic.user_stories,
-        "old_failures": [test for tests in session.old_failures.values() for test in tests],
-        "checkpoints": [question(open_) for open_ in session.checkpoints.filter(answer="").select_related("task")],
+        "old_failures": [test for tests in story.old_failures.values() for test in tests],
+        "checkpoints": [question(open_) for open_ in surface.in_order(session.checkpoints.filter(answer=""))],
         "decisions": [
             {name: getattr(checkpoint, name) for name in ("reason", "answer", "answered_by", "comment")}
             for checkpoint in session.checkpoints.exclude(answered_by="")
@@ -70,10 +76,10 @@ def summarise(session: Session) -> dict[str, Any]:
     }
 
 
-def markdown(facts: dict[str, Any]) -> str:
+def markdown(facts: dict[str, Any], template: str = "report.md") -> str:
     loader = FileSystemLoader(TEMPLATES)
     environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, finalize=_inert)
-    return environment.get_template("report.md").render(facts).strip() + "\n"
+    return environment.get_template(template).render(facts).strip() + "\n"
 
 
 def _inert(value: object) -> str:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from celery import Task, shared_task
 
+from orchestration.bob import follow_up
 from orchestration.engine import chains, leases, setbacks
 from orchestration.engine.branch import Overtaken
 from orchestration.engine.job import Interrupted, Job, PhaseError
@@ -25,6 +26,11 @@ def step(self: Task, stretch: str, phase: str) -> None:
             _run(job)
             if job.chain_goes_on:
                 self.request.chain = rest
+
+
+@shared_task(name=chains.POLL)
+def poll(session_id: int) -> None:
+    follow_up.poll(session_id)
 
 
 def _run(job: Job) -> None:

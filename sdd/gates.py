@@ -1,7 +1,9 @@
 """The rules of the gates: which verdicts pass, and which changes need none."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from itertools import product
 from pathlib import PurePosixPath
 
 from sdd.text import fold
@@ -10,6 +12,7 @@ from sdd.verdicts import Judgement
 MAX_CORRECTIONS = 3
 MAX_REPAIRS = 3
 MAX_ERRORS = 2
+MAX_ROUNDS = 3  # in which one phase of a story may send it back
 
 PROSE = {".md", ".markdown", ".rst", ".adoc"}
 IN_DOCS = {".txt", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf"}
@@ -71,3 +74,7 @@ def is_test(path: str) -> bool:
 def covers(declared: str, path: str) -> bool:
     """Whether a path that a task declares, which may be a folder or a pattern, takes in `path`."""
     return f"{path}/".startswith(declared.rstrip("/") + "/") or ("*" in declared and fnmatchcase(path, declared))
+
+
+def overlap(ones: Iterable[str], others: Iterable[str]) -> bool:
+    return any(covers(a, b) or covers(b, a) for a, b in product(ones, others))

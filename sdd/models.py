@@ -1,9 +1,11 @@
 from pathlib import PurePosixPath
+from typing import Any
 
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from sdd.drafts import StorySpec
 from sdd.gates import MAX_CORRECTIONS
 from sdd.plan import Mark
 from sdd.verdicts import Judgement
@@ -25,6 +27,8 @@ FINAL = [Status.DONE, Status.SKIPPED, Status.CANCELLED]
 
 class Phase(models.TextChoices):
     # A task's.
+    PLAN = "plan", _("Plan")  # the only phase of a planning step
+    REPRODUCE = "reproduce", _("Reproduce")
     DEVELOP = "develop", _("Develop")
     FIX = "fix", _("Fix")
     REPAIR = "repair", _("Repair")
@@ -32,16 +36,25 @@ class Phase(models.TextChoices):
     QA = "qa", _("QA")
     REVIEW = "review", _("Tech review")
     LAND = "land", _("Land")
+    ATTACH = "attach", _("With a person")  # an attempt's alone: the task stays in the phase that it was in
     # A story's.
     PREPARE = "prepare", _("Prepare")
+    PLANNING = "planning", _("Planning")
+    DOCUMENTS = "documents", _("Documents")
+    VALIDATION = "validation", _("Validation")
+    REDRAFT = "redraft", _("Redraft")
     DEVELOPMENT = "development", _("Development")
+    SELF_HEALING = "self_healing", _("Self-healing")
     QUALITY_GATE = "quality_gate", _("Quality gate")
+    JOIN = "join", _("Join")
     RECORD = "record", _("Record")
+    CATCH_UP = "catch_up", _("Catch up")
     DELIVER = "deliver", _("Deliver")
     PUSH = "push", _("Push")
+    CHECKPOINT = "checkpoint", _("Checkpoint")
 
 
-EDITING = [Phase.DEVELOP, Phase.FIX, Phase.REPAIR]
+EDITING = [Phase.REPRODUCE, Phase.DEVELOP, Phase.FIX, Phase.REPAIR]
 QUEUE_ORDER = ["-priority", "-rank", "pk"]
 
 
@@ -64,13 +77,11 @@ class Epic(models.Model):
     project = models.ForeignKey(Project, models.PROTECT, related_name="epics", verbose_name=_("project"))
     title = models.TextField(_("title"))
     format = models.CharField(_("format"), max_length=20)
-    source = models.TextField(_("source"))  # The plan, as the user has it.
-    plan_path = models.TextField(help_text="The plan, on the branch.")
+    source = models.TextField(_("source"), blank=True)  # The plan, as the user has it. A request has none.
     tag = models.TextField(_("tag"), blank=True)
-    plan_files = models.JSONField(default=list)
-    documents = models.JSONField(default=dict, blank=True)
     user_stories = models.JSONField(default=dict, blank=True)
     base = models.CharField(_("base"), max_length=64)  # The user's commit that the work started from.
+    target = models.TextField(blank=True, help_text="The branch that the user was on.")
     branch = models.TextField(_("branch"))
     delivered = models.CharField(_("delivered"), max_length=64, blank=True)  # Where that branch stands in the checkout.
     created_at = models.DateTimeField(_("created at"), auto_now_add=True)
@@ -81,9 +92,6 @@ class Epic(models.Model):
 
     def __str__(self) -> str:
         return self.title
-
-    def beside_plan(self, name: str) -> str:
-        return (PurePosixPath(self.plan_path).parent / name).as_posix()
 
 
 class Work(models.Model):
@@ -96,7 +104,13 @@ class Work(models.Model):
     last_error = models.TextField(_("last error"), blank=True)
     waits_for = models.CharField(max_length=100, blank=True, help_text="The key of the checkpoint that holds it.")
     not_before = models.DateTimeField(null=True, blank=True, help_text="When a usage limit resets.")
-
+    depends_on = models.JSONField(default=list, blank=True)
+    files = models.JSONField(default=list, blank=True)
+    feedback = models.JSONField(default=dict, blank=True, help_text="What its next try has to mend.")
+    guidance = models.TextField(_("guidance"), blank=True)
+    base = models.CharField(_("base"), max_length=64, blank=True)
+    changed = models.JSONField(default=list, blank=True)
+    notes = models.TextField(blank=True, help_text="What its executors said at the end.")
     updated_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -107,15 +121,79 @@ class Work(models.Model):
 
 
 class Story(Work):
+    """An epic's first story has no key. It is the trunk: its branch is the epic's, and the others join it.
+
+    An imported plan is a trunk alone. In an epic that Bob plans, the trunk's tasks are planning steps and repairs.
+    """
+
     epic = models.ForeignKey(Epic, models.CASCADE, related_name="stories", verbose_name=_("epic"))
-    head = models.CharField(_("head"), max_length=64)  # The tip of its branch. Git's refs follow this.
-    completion = models.JSONField(default=list, blank=True, help_text="The plan's completion criteria.")
+    key = models.CharField("id", max_length=20, blank=True)
+    head = models.CharField(_("head"), max_length=64, blank=True)  # The tip of its branch. Git's refs follow this.
+    completion = models.JSONField(default=list, blank=True, help_text="What its quality gate judges.")
     proven = models.JSONField(default=list, blank=True)
+
+    format = models.CharField(max_length=20, blank=True, help_text="Of its task plan, if it has one.")
+    plan_path = models.TextField(blank=True, help_text="That plan, on the branch.")
+    plan_files = models.JSONField(default=list, blank=True)
+    documents = models.JSONField(default=dict, blank=True)
     recorded_blocks = models.JSONField(default=dict, blank=True, help_text="The blocks written into the plan so far.")
+
+    # What the checks make of its tip, to which its tasks are held.
+    has_tests = models.BooleanField(default=True, help_text="False until a test suite is on the branch.")
+    old_failures = models.JSONField(default=dict, blank=True, help_text="Tests that already fail on the branch.")
+    unmet = models.JSONField(default=dict, blank=True, help_text="The results that are not green.")
+    waived = models.JSONField(default=dict, blank=True, help_text="Those that a person chose to go on with.")
+
+    draft = models.JSONField(default=dict, blank=True)
+    executor = models.TextField(_("executor"), blank=True)
+    quality_gate = models.TextField(_("quality gate"), blank=True)
+    validated = models.BooleanField(default=False, help_text="The product owner passed this very draft in planning.")
+    rounds = models.JSONField(default=dict, blank=True, help_text="How often each phase has sent it back.")
+    scanner = models.TextField(blank=True, help_text="What self-healing scanned it with.")
+    findings = models.JSONField(default=list, blank=True, help_text="What self-healing left for the gate.")
+    joined = models.BooleanField(_("joined"), default=False)
+    started_at = models.DateTimeField(_("started at"), null=True, blank=True)
 
     class Meta:
         verbose_name = _("story")
         verbose_name_plural = _("stories")
+        constraints = [models.UniqueConstraint(fields=["epic", "key"], name="one_story_per_id")]
+
+    def __str__(self) -> str:
+        return f"{self.key} {self.title}".strip()
+
+    @property
+    def spec(self) -> StorySpec:
+        return StorySpec.model_validate(self.draft)
+
+    @property
+    def baseline(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("has_tests", "old_failures", "unmet", "waived")}
+
+    def beside_plan(self, name: str) -> str:
+        return (PurePosixPath(self.plan_path).parent / name).as_posix()
+
+    def sent_back(self, phase: str) -> dict[str, int]:
+        """`rounds`, with one more for this phase."""
+        return {**self.rounds, phase: self.rounds.get(phase, 0) + 1}
+
+
+class Document(models.Model):
+    """What planning wrote. It is a draft, which a person may edit, until it is committed on the epic's branch."""
+
+    epic = models.ForeignKey(Epic, models.CASCADE, related_name="documents", verbose_name=_("epic"))
+    path = models.CharField(_("path"), max_length=500)
+    label = models.CharField(max_length=30)
+    text = models.TextField(_("text"), blank=True, help_text="Empty for a file that is to be removed.")
+
+    class Meta:
+        verbose_name = _("document")
+        verbose_name_plural = _("documents")
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["epic", "path"], name="one_document_per_path")]
+
+    def __str__(self) -> str:
+        return self.path
 
 
 class Task(Work):
@@ -123,16 +201,15 @@ class Task(Work):
     key = models.CharField("id", max_length=200, help_text="As the plan spells it.")
     mark = models.CharField("mark in the plan", max_length=20, default=Mark.OPEN.value)
     digest = models.CharField(max_length=64, blank=True, help_text="Of the plan's text. Empty if Dera added the task.")
-    depends_on = models.JSONField(default=list, blank=True)
     rank = models.PositiveIntegerField(default=1, help_text="Tasks on the longest chain that starts here.")
     priority = models.IntegerField(default=0, help_text="Set by a person, and ahead of the rank.")
     agent = models.TextField(_("agent"), blank=True)
+    role = models.CharField(max_length=30, blank=True, help_text="Set on a planning step, which changes no code.")
 
     source = models.TextField(_("source"), blank=True)
     objective = models.TextField(_("objective"), blank=True)
     description = models.TextField(blank=True)
     criteria = models.JSONField(default=list, blank=True)
-    files = models.JSONField(default=list, blank=True)
     references = models.JSONField(default=list, blank=True)
     tests = models.TextField(blank=True)
     checklist = models.JSONField(default=list, blank=True)
@@ -141,18 +218,14 @@ class Task(Work):
     revision = models.PositiveIntegerField(
         _("revision"), default=0
     )  # Rises with each executor run, which voids verdicts.
-    base = models.CharField(_("base"), max_length=64, blank=True)
     commit = models.CharField(
         max_length=64, blank=True, help_text="Its change. Once it has landed, this is on the branch."
     )
-    changed = models.JSONField(default=list, blank=True)
     added = models.PositiveIntegerField(default=0)
     removed = models.PositiveIntegerField(default=0)
     checks = models.CharField(max_length=20, blank=True, help_text="How this revision fared in them, in a word.")
     conflicts = models.JSONField(default=list, blank=True)
     conversation = models.CharField(max_length=100, blank=True)
-    feedback = models.JSONField(default=dict, blank=True, help_text="What the next fix or repair has to mend.")
-    guidance = models.TextField(_("guidance"), blank=True)
     corrections = models.PositiveSmallIntegerField(_("corrections"), default=0)
     correction_limit = models.PositiveSmallIntegerField(default=MAX_CORRECTIONS)
     repairs = models.PositiveSmallIntegerField(default=0, help_text="In a row, without the checks passing.")
@@ -160,6 +233,8 @@ class Task(Work):
     exempt = models.BooleanField(default=False, help_text="This revision changes no code, so it needs no verdicts.")
     may_be_empty = models.BooleanField(default=False, help_text="A person says that the branch already satisfies it.")
     optional = models.BooleanField(default=False)  # A person asked for it, and may take that back.
+    reproduces = models.BooleanField(default=False, help_text="Its tests have to fail without its code.")
+    carries = models.CharField(max_length=64, blank=True, help_text="A commit that it merges into the branch.")
     landed_checks = models.ManyToManyField("CheckRun", blank=True, related_name="+")
 
     class Meta:
@@ -218,6 +293,7 @@ class CheckRun(models.Model):
         NO_TESTS = "no_tests", _("Ran no test")
         MISSING = "missing", _("Command not found")
         TIMED_OUT = "timed_out", _("Timed out")
+        REPRODUCED = "reproduced", _("Failed without the fix, as it should")
 
     GREEN = [Result.PASSED, Result.FLAKY, Result.OLD_FAILURES]
 

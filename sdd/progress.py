@@ -4,20 +4,25 @@ from sdd.models import FINAL, Status, Story, Task
 from sdd.plan import Mark, Progress
 
 
-def wanted_tasks(story: Story) -> QuerySet[Task]:
+def wanted(tasks: QuerySet[Task]) -> QuerySet[Task]:
     taken_back = Q(optional=True, status__in=[Status.SKIPPED, Status.CANCELLED])
-    return story.tasks.exclude(Q(mark=Mark.CANCELLED) | taken_back)
+    return tasks.filter(role="").exclude(Q(mark=Mark.CANCELLED) | taken_back)
+
+
+def all_done(tasks: QuerySet[Task]) -> bool:
+    return not wanted(tasks).filter(mark=Mark.OPEN).exclude(status=Status.DONE).exists()
 
 
 def progress_of(story: Story, landing: Task | None = None) -> Progress:
     """The marks that the plan should hold once `landing` has landed; without one, now that the work has stopped."""
-    tasks = wanted_tasks(story).values_list("key", "status", "source", "blocked_by", "digest", named=True)
+    tasks = wanted(story.tasks.all()).values_list("key", "status", "source", "blocked_by", "digest", named=True)
     others = [task for task in tasks if landing is None or task.key != landing.key]
     planned = [task for task in tasks if task.digest]
     left = [task for task in others if task.status != Status.DONE]
     ended = landing is None or all(task.status in FINAL for task in left)
     return Progress(
-        done=frozenset([landing.key] if landing else []),
+        # A story that was fitted onto its epic has lost the marks of its earlier landings.
+        done=frozenset([landing.key] if landing else [task.key for task in planned if story.key and task not in left]),
         blocked={task.key: task.blocked_by for task in left if ended and task.blocked_by},
         sources={task.key: task.source for task in planned},
         completed=len(planned) - sum(bool(task.digest) for task in left),

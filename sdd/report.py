@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sdd.models import Phase, Status, Story, Task, Verdict
+from django.db.models import QuerySet
+
+from sdd.models import FINAL, Phase, Status, Story, Task, Verdict
 from sdd.plan import Mark
+from sdd.verdicts import Finding
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,27 @@ class Spend:
         return {"usd": usd, "tokens": self.tokens, "runs": self.runs, "unpriced_runs": self.unpriced}
 
 
-def evidence(story: Story, spend: Mapping[int | None, Spend]) -> list[dict[str, Any]]:
+def evidence(tasks: QuerySet[Task], spend: Mapping[int | None, Spend]) -> list[dict[str, Any]]:
     """One entry for each task, in the plan's order. `spend` is by task key in the database."""
-    tasks = story.tasks.prefetch_related("verdicts", "landed_checks")
+    tasks = tasks.prefetch_related("verdicts", "landed_checks", "story")
     return [_task(task, spend.get(task.pk, Spend())) for task in tasks]
+
+
+def stories(planned: QuerySet[Story]) -> list[dict[str, Any]]:
+    gates = {v.story_id: v for v in Verdict.objects.filter(story__in=planned, gate=Phase.QUALITY_GATE)}
+    return [
+        {
+            "id": story.key,
+            **{name: getattr(story, name) for name in ("title", "status", "joined", "executor", "quality_gate")},
+            "phase": None if story.status in FINAL else story.phase,
+            "criteria": completion(story),
+            "files": story.changed,
+            "scanner": story.scanner or None,
+            "findings": [str(Finding(**finding)) for finding in story.findings],
+            "gate": _gate(gates[story.pk], [gates[story.pk]]) if story.pk in gates else None,
+        }
+        for story in planned
+    ]
 
 
 def completion(story: Story) -> list[dict[str, Any]]:
@@ -44,6 +64,7 @@ def _task(task: Task, spend: Spend) -> dict[str, Any]:
     met = {criterion.id for criterion in qa.judgement.criteria if criterion.status == "met"} if qa else set()
     return {
         "id": task.key,
+        "story": task.story.key or None,
         "title": task.title,
         "status": task.status,
         "phase": task.phase if task.status == Status.RUNNING else None,
@@ -54,6 +75,7 @@ def _task(task: Task, spend: Spend) -> dict[str, Any]:
         "files": task.changed,
         "verified": landed and all(run.green for run in checks),
         "exempt": task.exempt,
+        "reproduced": landed and task.reproduces,
         "checks": [{"name": run.name, "command": run.command, "result": run.result} for run in checks],
         "criteria": [{"text": text, "met": str(number) in met} for number, text in enumerate(task.criteria, 1)],
         **{gate: _gate(latest.get(gate), [v for v in verdicts if v.gate == gate]) for gate in ("qa", "review")},

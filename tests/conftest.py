@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from orchestration.process import sandbox, tools
+from tests.support.bob import BobsWorld
 from tests.support.world import World
 
 TOOLS = Path(__file__).resolve().parent.parent / ".tools"
@@ -48,4 +49,11 @@ def stack_programs():
 @pytest.fixture
 def world(tmp_path, stack_programs):
     with World(tmp_path, stack_programs) as made:
+        yield made
+
+
+@pytest.fixture
+def place(tmp_path, stack_programs):
+    """A project that is set up and documented, so that Bob takes a request as an enhancement."""
+    with BobsWorld(tmp_path, stack_programs) as made:
         yield made

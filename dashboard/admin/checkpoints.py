@@ -16,7 +16,7 @@ from unfold.decorators import display
 from dashboard.access import actor_of
 from dashboard.admin.base import Record, badge
 from dashboard.evidence import diffs, dossier
-from dashboard.templatetags.dera import word
+from dashboard.templatetags.dera import option as label
 from dashboard.views.actions import AnswerForm, cleaned
 from orchestration import summary
 from orchestration.engine import answers
@@ -48,12 +48,12 @@ class CheckpointAdmin(Record):
 
     @display(description=_("answer"))
     def standing(self, checkpoint: Checkpoint) -> SafeString:
-        return badge(checkpoint.answer or "open", word(checkpoint.answer or "open"))
+        return badge(checkpoint.answer or "open", label(checkpoint.answer or "open"))
 
     @display(description=_("Decide"))
     def decide(self, checkpoint: Checkpoint) -> SafeString:
         url = reverse("admin:orchestration_checkpoint_change", args=[checkpoint.pk])
-        options = ((url, option, word(option)) for option in checkpoint.offered)
+        options = ((url, option, label(option)) for option in checkpoint.offered)
         buttons = format_html_join("", '<a class="button small" href="{}?option={}">{}</a>', options)
         return format_html('<div class="choices">{}</div>', buttons)
 
@@ -68,8 +68,13 @@ class CheckpointAdmin(Record):
         if request.method == "POST" and self._answer(request, checkpoint, request.POST):
             return redirect("admin:orchestration_checkpoint_changelist")
         session, task = checkpoint.session, checkpoint.task
-        base, commit = dossier.latest_work(task, session.clone) if task else (session.epic.base, checkpoint.commit)
-        shown, files = diffs.page(session.clone, base, commit, request.GET.get("page"))
+        number, base = request.GET.get("page"), checkpoint.story.base or session.epic.base
+        if task:
+            change = dossier.diff(session, task, number)
+        else:
+            change = dict(
+                zip(["diff_page", "files"], diffs.page(session.clone, base, checkpoint.commit, number), strict=True)
+            )
         context = {
             "original": checkpoint,
             "checkpoint": checkpoint,
@@ -77,8 +82,7 @@ class CheckpointAdmin(Record):
             "may": {"answer": self.has_answer_permission(request)},
             "chosen": request.POST.get("option") or request.GET.get("option"),
             "comment": request.POST.get("comment", ""),
-            "diff_page": shown,
-            "files": files,
+            **change,
             "task_spend": summary.spend_of(attempt__task=task) if task else None,
             "run_spend": summary.total_spend(session),
             **(dossier.judged(task) if task else {}),

@@ -29,7 +29,7 @@ class SessionAdmin(Record):
     list_filter = ["status"]
     list_select_related = ["epic"]
     actions = ["pause", "resume", "abort"]
-    fields = ["epic", "status", "branch", "started_at", "ended_at", "overview"]
+    fields = ["epic", "status", "branch", "pull_request", "started_at", "ended_at", "overview"]
 
     def has_control_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm(PERMISSIONS[Scope.RUN])
@@ -66,8 +66,8 @@ class EpicAdmin(Record):
 
 @admin.register(Story)
 class StoryAdmin(Record):
-    list_display = ["title", "state", "phase", "epic"]
-    fields = ["title", "epic", "status", "phase", "head", "last_error"]
+    list_display = ["__str__", "state", "phase", "executor", "quality_gate", "epic"]
+    fields = ["title", "epic", "status", "phase", "executor", "quality_gate", "joined", "head", "last_error"]
 
 
 @admin.register(Task)

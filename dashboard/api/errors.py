@@ -9,7 +9,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 from rest_framework.serializers import as_serializer_error
 
-from orchestration.engine.answers import NotAllowed
+from orchestration.engine.release import NotAllowed
 from orchestration.engine.states import Refused
 from sdd.errors import BadInput
 

@@ -3,7 +3,7 @@ from django.db.models import Q, QuerySet
 from django_filters import rest_framework as filters
 
 from orchestration.models import Checkpoint, CiResult, Event, Session
-from sdd.models import CheckRun, Epic, Project, Story, Task, Verdict
+from sdd.models import CheckRun, Document, Epic, Project, Story, Task, Verdict
 
 
 class Id(filters.NumberFilter):
@@ -42,6 +42,14 @@ class Stories(filters.FilterSet):
     class Meta:
         model = Story
         fields = ["status"]
+
+
+class Documents(filters.FilterSet):
+    epic, session = Id("epic"), Id("epic__session")
+
+    class Meta:
+        model = Document
+        fields = ["label"]
 
 
 class Tasks(filters.FilterSet):

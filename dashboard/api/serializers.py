@@ -4,8 +4,9 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.serializers import BooleanField, CharField, IntegerField, ModelSerializer, Serializer
 
+from orchestration.bob import editing, requests
 from orchestration.models import Checkpoint, CiResult, Event, Session
-from sdd.models import CheckRun, Epic, Project, Story, Task, Verdict
+from sdd.models import CheckRun, Document, Epic, Project, Story, Task, Verdict
 
 
 class ProjectSerializer(ModelSerializer):
@@ -35,26 +36,52 @@ class EpicSerializer(ModelSerializer):
 class StorySerializer(ModelSerializer):
     class Meta:
         model = Story
-        fields = ["id", "epic", "title", "status", "phase", "head", "completion", "proven"]
+        fields = [
+            *("id", "epic", "key", "title", "status", "phase", "head", "completion", "proven"),
+            *("depends_on", "executor", "quality_gate", "joined"),
+        ]
+
+
+class DocumentSerializer(ModelSerializer):
+    class Meta:
+        model = Document
+        fields = ["id", "epic", "path", "label", "text"]
 
 
 class SessionSerializer(ModelSerializer):
     project = IntegerField(source="epic.project_id")
     title = CharField(source="epic.title")
     plan = CharField(source="epic.source")
+    request = CharField(source="request.text", allow_null=True)
     branch = CharField(source="epic.branch")
     head = CharField(source="epic.delivered", help_text="Where the branch stands in the project's repository.")
 
     class Meta:
         model = Session
-        fields = ["id", "project", "epic", "title", "plan", "status", "branch", "head", "started_at", "ended_at"]
+        fields = [
+            *("id", "project", "epic", "title", "plan", "request", "status", "branch", "head", "pull_request"),
+            *("started_at", "ended_at"),
+        ]
 
 
 class TaskSerializer(ModelSerializer):
     class Meta:
         model = Task
         fields = [
-            *("id", "key", "story", "title", "status", "phase", "depends_on", "agent", "criteria", "files", "changed"),
+            *(
+                "id",
+                "key",
+                "story",
+                "role",
+                "title",
+                "status",
+                "phase",
+                "depends_on",
+                "agent",
+                "criteria",
+                "files",
+                "changed",
+            ),
             *("added", "removed", "checks", "exempt", "corrections", "revision", "base", "commit", "updated_at"),
         ]
 
@@ -81,7 +108,19 @@ class CheckpointSerializer(ModelSerializer):
     class Meta:
         model = Checkpoint
         fields = [
-            *("id", "session", "task", "kind", "reason", "gate", "problems", "suggestion", "options", "commit"),
+            *(
+                "id",
+                "session",
+                "story",
+                "task",
+                "kind",
+                "reason",
+                "gate",
+                "problems",
+                "suggestion",
+                "options",
+                "commit",
+            ),
             *("created_at", "answer", "comment", "answered_by", "answered_at"),
         ]
 
@@ -122,11 +161,25 @@ class ProjectField(CharField):
 
 class StartSerializer(Strict):
     project = ProjectField(max_length=1000, help_text="Its id, name or path.")
-    plan = CharField(max_length=1000, help_text="From the repository's root.")
+    plan = CharField(max_length=1000, required=False, help_text="From the repository's root.")
+    request = CharField(max_length=requests.LONGEST, required=False, help_text="For Bob, in place of a plan.")
+    yes = BooleanField(required=False, help_text="With a request: as `--yes`. It takes the `answer` scope.")
     tag = CharField(max_length=200, required=False, allow_blank=True)
     agent = CharField(max_length=200, required=False, allow_blank=True)
     push = BooleanField(required=False)
     fresh = BooleanField(required=False)
+
+    def validate(self, values: dict[str, Any]) -> dict[str, Any]:
+        values = super().validate(values)
+        if ("plan" in values) == ("request" in values):
+            raise serializers.ValidationError({"plan": "Give either a plan or a request."})
+        if misplaced := values.keys() & ({"yes"} if "plan" in values else {"tag", "agent"}):
+            raise serializers.ValidationError(dict.fromkeys(misplaced, "This does not go with the other fields."))
+        return values
+
+
+class EditSerializer(Strict):
+    text = CharField(max_length=editing.LONGEST, allow_blank=True, help_text="An empty one removes a story.")
 
 
 class WaitSerializer(Serializer):
@@ -134,7 +187,7 @@ class WaitSerializer(Serializer):
 
 
 class AnswerSerializer(Strict):
-    option = serializers.ChoiceField(Checkpoint.Option.values)
+    option = CharField(max_length=20, help_text="One of the checkpoint's `options`.")
     comment = CharField(max_length=20_000, required=False, allow_blank=True)
     commit = CharField(max_length=64, required=False, help_text="Refuse unless the checkpoint is about this commit.")
 

@@ -1,5 +1,6 @@
 import time
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from django.utils import timezone
@@ -18,10 +19,10 @@ from dashboard.api.auth import caller_of
 from dashboard.api.errors import Conflict
 from dashboard.models import IdempotencyKey, Scope
 from orchestration import summary
-from orchestration.bob import status
+from orchestration.bob import editing, status, tree
 from orchestration.engine import answers, control, steering
 from orchestration.models import Checkpoint, CiResult, Event, Session
-from sdd.models import CheckRun, Epic, Project, Story, Task, Verdict
+from sdd.models import CheckRun, Document, Epic, Project, Story, Task, Verdict
 
 ABANDONED_AFTER = timedelta(minutes=10)
 
@@ -57,6 +58,27 @@ class Resource(ReadOnlyModelViewSet):
 class Projects(Resource):
     queryset, serializer_class, filterset_class = Project.objects.all(), serializers.ProjectSerializer, filters.Projects
 
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @action(detail=True)
+    def detect(self, request: Request, pk: str) -> Response:
+        """The path that Bob would take, as `{"path", "reason"}`."""
+        state = tree.detect(Path(self.get_object().path))
+        return Response({"path": state.path, "reason": state.reason})
+
+
+class Documents(Resource):
+    queryset = Document.objects.exclude(text="")
+    serializer_class, filterset_class = serializers.DocumentSerializer, filters.Documents
+    write_scope = Scope.ANSWER
+
+    @extend_schema(request=serializers.EditSerializer)
+    @action(["post"], detail=True)
+    def edit(self, request: Request, pk: str) -> Response:
+        """Replace its text, while the plan waits for approval. The approval is then asked for anew."""
+        document = self.get_object()
+        editing.save(document, valid(serializers.EditSerializer, request.data)["text"], caller_of(request).actor)
+        return Response(self.get_serializer(document).data)
+
 
 class Epics(Resource):
     queryset = Epic.objects.select_related("session")
@@ -84,12 +106,13 @@ class Events(Resource):
 
 
 class Sessions(Resource):
-    queryset = Session.objects.select_related("epic")
+    queryset = Session.objects.select_related("epic", "request")
     serializer_class, filterset_class = serializers.SessionSerializer, filters.Sessions
 
     pause = verb(lambda session, by: control.pause(session.pk, by), "pause", "Stop its agents, keeping their work.")
     resume = verb(lambda session, by: control.resume(session.pk, by), "resume", "Go on with a paused run.")
     cancel = verb(lambda session, by: control.abort(session.pk, by), "cancel", "End the run. What has landed stays.")
+    restart = verb(lambda session, by: control.restart_story(session.pk, by), "restart", "Begin the story again.")
 
     @extend_schema(
         request=serializers.StartSerializer,
@@ -97,13 +120,14 @@ class Sessions(Resource):
         parameters=[OpenApiParameter("Idempotency-Key", location="header", description="Up to 255 characters.")],
     )
     def create(self, request: Request) -> Response:
-        """Start a plan (201), or give the run that this plan or this idempotency key already has (200)."""
+        """Start a plan or a request (201), or give the run that it, or this idempotency key, already has (200)."""
         order, caller, began = valid(serializers.StartSerializer, request.data), caller_of(request), timezone.now()
         claim = self._claim(
             request.headers.get("Idempotency-Key", ""), caller.key, order | {"project": order["project"].pk}
         )
+        begin: Any = starting.ask if "request" in order else starting.start
         try:
-            session = (claim and claim.session) or starting.start(by=caller.actor, **order)
+            session = (claim and claim.session) or begin(by=caller.actor, **order)
         except Exception:
             if claim:
                 claim.delete()
@@ -144,7 +168,7 @@ class Sessions(Resource):
 
 
 class Tasks(Resource):
-    queryset = Task.objects.defer("objective", "description", "tests", "feedback", "guidance")
+    queryset = Task.objects.defer("objective", "description", "tests", "feedback", "guidance", "notes")
     serializer_class, filterset_class = serializers.TaskSerializer, filters.Tasks
 
     pause = verb(steering.pause, "pause", "Stop it, keeping its work.")

@@ -4,9 +4,10 @@ from typing import Any
 
 from django.utils import timezone
 
+from dashboard.evidence import diffs
 from orchestration import summary
 from orchestration.git.clone import Clone
-from orchestration.models import Attempt
+from orchestration.models import Attempt, Session
 from sdd.models import EDITING, Task
 
 LISTED = 200
@@ -16,6 +17,14 @@ def latest_work(task: Task, clone: Clone) -> tuple[str, str]:
     """The base and commit of its newest edits, which an executor that was stopped may have left unfinished."""
     saved = clone.git.resolve(f"refs/dera/{task.work_ref}") if task.phase in EDITING and clone.path.exists() else ""
     return (clone.git.resolve(f"{saved}^"), saved) if saved else (task.base, task.commit)
+
+
+def diff(session: Session, task: Task, page: str | None) -> dict[str, Any]:
+    """In the assisted profile, work that still holds a conflict is not shown."""
+    base, commit = latest_work(task, session.clone)
+    if session.is_assisted and task.conflicts and commit and session.clone.with_markers(commit):
+        return {"fitting": True}
+    return dict(zip(["diff_page", "files"], diffs.page(session.clone, base, commit, page), strict=True))
 
 
 def judged(task: Task) -> dict[str, Any]:

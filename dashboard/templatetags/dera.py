@@ -19,15 +19,15 @@ register = template.Library()
 MARKDOWN = MarkdownIt("js-default").disable(["link", "image", "autolink", "reference"])
 TONES = {
     **dict.fromkeys(["done", "passed", "approved", "approved_with_notes", "met", "active"], "good"),
-    **dict.fromkeys(["running", "old_failures"], "live"),
+    **dict.fromkeys(["running", "old_failures", "reproduced"], "live"),
     **dict.fromkeys(["waiting", "paused", "incomplete", "open", "no_tests", "flaky", "unverified", "partial"], "warn"),
     **dict.fromkeys(["needs_repair", "medium", "expired"], "warn"),
     **dict.fromkeys(["blocked", "aborted", "rejected", "failed", "missing", "timed_out", "error"], "bad"),
     **dict.fromkeys(["critical", "high", "revoked"], "bad"),
 }
 WORDS = {
-    **dict(Phase.choices),
     **dict(Checkpoint.Option.choices),
+    **dict(Phase.choices),
     "approved": gettext_lazy("Approved"),
     "approved_with_notes": gettext_lazy("Approved with notes"),
     "rejected": gettext_lazy("Rejected"),
@@ -47,10 +47,7 @@ WORDS = {
     "active": gettext_lazy("Active"),
     "expired": gettext_lazy("Expired"),
     "revoked": gettext_lazy("Revoked"),
-    "validation": gettext_lazy("Validation"),
-    "self_healing": gettext_lazy("Self-healing"),
-    "checkpoint": gettext_lazy("Checkpoint"),
-    "pause": gettext_lazy("Pause"),
+    "approval": gettext_lazy("Approval"),
     "resume": gettext_lazy("Resume"),
     "cancel": gettext_lazy("Cancel"),
     "message": gettext_lazy("Message"),
@@ -66,6 +63,11 @@ def tone(word: str) -> str:
 @register.filter
 def word(name: str) -> Any:
     return WORDS.get(name, name)
+
+
+@register.filter
+def option(name: str) -> Any:
+    return dict(Checkpoint.Option.choices).get(name) or word(name)
 
 
 @register.filter

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 from dashboard.access import actor_of, requires
 from dashboard.models import Scope
 from orchestration.engine import answers, control, steering
+from orchestration.engine.release import NotAllowed
 from orchestration.engine.states import Refused
 from orchestration.models import Checkpoint, Session
 from sdd.errors import BadInput
@@ -23,7 +24,7 @@ LONGEST = 20_000
 
 
 class AnswerForm(forms.Form):
-    option = forms.ChoiceField(choices=Checkpoint.Option)
+    option = forms.CharField(max_length=20)
     comment = forms.CharField(required=False, max_length=LONGEST)
     commit = forms.CharField(required=False, max_length=64)
 
@@ -59,7 +60,7 @@ def action(scope: Scope) -> Callable[[Callable[..., str]], Callable[..., HttpRes
             except ValidationError as error:
                 said, status = " ".join(error.messages), 400
             except (Refused, BadInput) as refusal:
-                said, status = str(refusal), 403 if isinstance(refusal, answers.NotAllowed) else 409
+                said, status = str(refusal), 403 if isinstance(refusal, NotAllowed) else 409
             return render(request, "dashboard/toast.html", {"said": said, "failed": status != 200}, status=status)
 
         return view
@@ -82,6 +83,12 @@ def steer(request: HttpRequest, pk: int, verb: str) -> str:
 @action(Scope.RUN)
 def control_run(request: HttpRequest, pk: int, verb: str) -> str:
     getattr(control, verb)(get_object_or_404(Session, pk=pk).pk, actor_of(request))
+    return _("Done.")
+
+
+@action(Scope.RUN)
+def explain(request: HttpRequest, pk: int) -> str:
+    control.explain(get_object_or_404(Session, pk=pk).pk, actor_of(request), on=request.POST.get("on") == "true")
     return _("Done.")
 
 

@@ -9,10 +9,10 @@ from django.views.decorators.http import require_safe
 
 from dashboard import cards
 from dashboard.access import requires
-from dashboard.evidence import diffs, dossier, transcripts
+from dashboard.evidence import dossier, transcripts
 from dashboard.models import Scope
 from dashboard.views.frame import frame, page, part_of, shared
-from orchestration.bob import status
+from orchestration.bob import status, surface
 from orchestration.engine import steering
 from orchestration.models import Checkpoint, Output, Session
 from sdd.models import Project, Task
@@ -70,7 +70,7 @@ def _board(asked: dict[str, Any]) -> dict[str, Any]:
         "totals": cards.totals(sessions),
         "pipelines": cards.pipelines(sessions),
         "agents": status.working_agents(),
-        "alerts": list(Checkpoint.objects.filter(answer="")[:3]),
+        "alerts": surface.in_order(Checkpoint.objects.filter(answer="").select_related("session")[:50])[:3],
     }
 
 
@@ -111,7 +111,6 @@ def _panel(asked: dict[str, Any]) -> dict[str, Any]:
         case "checks":
             return context | {"check_runs": task.check_runs.order_by("-pk")[:20]}
         case "diff":
-            shown, files = diffs.page(card.session.clone, *dossier.latest_work(task, card.session.clone), asked["page"])
-            return context | {"diff_page": shown, "files": files}
+            return context | dossier.diff(card.session, task, asked["page"])
     output = Output.objects.filter(attempt__task=task)
     return context | {"transcript": transcripts.page(output, before=asked["before"], after=asked["after"])}

@@ -51,14 +51,18 @@ def epic(request: HttpRequest, pk: int) -> HttpResponse:
             frame() | {"session": session, "report": summary.markdown(summary.summarise(session))},
             part="report",
         )
-    context, story = frame(), session.story
+    context, story = frame(), session.trunk
+    stories = list(session.stories.defer("draft", "notes"))
+    listed = session.tasks.filter(role="") if stories else session.tasks
     tasks = list(
-        story.tasks.only("story", "key", "title", "status", "phase", "mark", "depends_on", "corrections", "revision")
+        listed.only("story", "key", "title", "status", "phase", "mark", "depends_on", "corrections", "revision")
     )
+    epics.link_stories(stories, tasks)
     by_key, runs = {task.key: task for task in tasks}, Session.objects.filter(pk=session.pk)
     context |= {
         "session": session,
         "pipelines": cards.pipelines(runs),
+        "stories": stories,
         "totals": cards.totals(runs),
         "graph": epics.graph(tasks),
         "timeline": epics.timeline(session),

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from dera.terminal import put, say, stop_on_signals
+from dera.terminal import put, put_json, say, stop_on_signals
 from sdd.errors import BadInput
 
 app = typer.Typer(
-    help="Runs a plan with coding agents, and delivers a branch on which every task is proven.",
+    help="Takes a request or a plan to coding agents, and delivers a branch on which every task is proven.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -29,6 +29,7 @@ Repo = Annotated[Path | None, Option(help="The repository. By default, the curre
 PlanPath = Annotated[Path, Argument(metavar="PLAN", help="A task_plan.md or tasks.json, or its folder.")]
 Tag = Annotated[str, Option(help="The Taskmaster tag. By default, master.", metavar="NAME")]
 Run = Annotated[int | None, Option("--run", help="The run's number. By default, the repository's latest.", metavar="N")]
+Yes = Annotated[bool, Option("--yes", help="Answer GO, cost, risk and scope questions; never any other.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Do not open the browser.")]
 
 
@@ -45,8 +46,116 @@ def start(
     _open_database()
     from dashboard import signin
     from dera.launcher import serve
+    from orchestration.bob import cleanup
 
+    say(cleanup.run())
     serve.become(host, port, signin.new_link(""), browser=not no_browser)
+
+
+@app.command("bob")
+def ask_bob(
+    request: Annotated[list[str] | None, Argument(metavar="[REQUEST]", help="What you want, in a sentence.")] = None,
+    repo: Repo = None,
+    yes: Yes = False,
+    push: Annotated[bool, Option("--push", help="Confirm the first push in advance.")] = False,
+    session: Annotated[
+        Literal["continue", "review", "restart", "discard", "new"] | None,
+        Option(help="What to do with an earlier session.", case_sensitive=False),
+    ] = None,
+    number: Annotated[int | None, Option("--run", help="Go on with this run.", metavar="N")] = None,
+    workflow: Annotated[
+        Literal["brownfield", "enhancement", "greenfield"] | None, Option(help="Take this path, whatever is detected.")
+    ] = None,
+    onboarding: Annotated[bool, Option("--onboarding", help="Go through the set-up again first.")] = False,
+    educational: Annotated[bool | None, Option(help="Explain each step, in this session.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Take a request, from whatever state the project is in, to a reviewed pull request."""
+    _open_database()
+    from dera.cli import bob
+    from orchestration.bob.requests import Wish, clean
+
+    text = clean(" ".join(request)) if request else ""
+    wish = Wish(repo or Path.cwd(), text, workflow or "", yes, push, educational)
+    raise typer.Exit(bob.run(wish, number=number, choice=session or "", onboarding=onboarding, as_json=as_json))
+
+
+@app.command()
+def agent(
+    name: Annotated[str, Argument(help="dev, another of Bob's agents, or one that you have defined.")],
+    request: Annotated[list[str], Argument(help="What it is to do.")],
+    repo: Repo = None,
+    push: Annotated[bool, Option("--push", help="Push the branch to origin at the end.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Do it again, even if it was done before.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Give one task to one agent, with the checks and both reviews and no planning."""
+    _open_database()
+    from dera.cli import bob
+
+    raise typer.Exit(bob.agent(repo or Path.cwd(), name, " ".join(request), push=push, fresh=fresh, as_json=as_json))
+
+
+@app.command("init")
+def onboard(
+    repo: Repo = None,
+    profile: Annotated[Literal["bob", "advanced"] | None, Option(help="bob is the assisted one.")] = None,
+    github: Annotated[bool | None, Option(help="Make a private repository there, and push to it.")] = None,
+    yes: Annotated[bool, Option("--yes", help="Take what is detected, without asking.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Set a project up: your profile, the tools, and its set-up and check commands."""
+    from dera.cli import init
+
+    init.run(repo or Path.cwd(), profile=profile or "", github=github, yes=yes, as_json=as_json)
+
+
+@app.command()
+def detect(repo: Repo = None, as_json: Json = False) -> None:
+    """Say which path Bob would take here, and why."""
+    from orchestration.bob import tree
+
+    state = tree.detect(repo or Path.cwd())
+    put_json({"path": state.path, "reason": state.reason}) if as_json else put(f"{state.path}: {state.reason}")
+
+
+@app.command()
+def config(
+    key: Annotated[str, Argument(help="A dotted key, such as checks.test.")] = "",
+    value: Annotated[str | None, Argument(help="To set it to.")] = None,
+    layer: Annotated[str, Option(help="Where to set it. By default, user for personal keys and else project.")] = "",
+    repo: Repo = None,
+    as_json: Json = False,
+) -> None:
+    """Show each setting and the layer that it came from, or set one."""
+    from dera.cli import configuring
+
+    configuring.run(repo or Path.cwd(), key, value, layer, as_json=as_json)
+
+
+@app.command()
+def documents(
+    name: Annotated[str, Argument(help="A document's path or label, or a story's id.")] = "",
+    edit: Annotated[bool, Option("--edit", help="Open it in $EDITOR. Emptying a story removes it.")] = False,
+    file: Annotated[Path | None, Option(help="Replace it with this file's text.")] = None,
+    repo: Repo = None,
+    number: Run = None,
+    as_json: Json = False,
+) -> None:
+    """List, read or edit what Bob's planning wrote."""
+    _open_database()
+    from dera.cli import papers
+
+    papers.run(repo, number, name, edit=edit, file=file, as_json=as_json)
+
+
+@app.command()
+def attach(task: Annotated[str, Argument(help="Its id.")], repo: Repo = None, number: Run = None) -> None:
+    """Take over a task's agent conversation in this terminal."""
+    _open_database()
+    from dera.cli import runs
+
+    runs.attach(repo, number, task)
 
 
 @app.command()
@@ -55,7 +164,7 @@ def run(
     repo: Repo = None,
     agent: Annotated[str, Option(help="The executor: a definition in .claude/agents/.", metavar="NAME")] = "",
     tag: Tag = "",
-    yes: Annotated[bool, Option("--yes", help="Answer routine questions; never one about proof or safety.")] = False,
+    yes: Yes = False,
     push: Annotated[bool, Option("--push", help="Push the branch to origin at the end.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Start another run of this plan.")] = False,
     as_json: Json = False,
@@ -67,7 +176,7 @@ def run(
     _open_database()
     from dera.cli import foreground
 
-    raise typer.Exit(foreground.run(order, fresh=fresh, as_json=as_json))
+    raise typer.Exit(foreground.run(order, fresh=fresh, yes=yes, as_json=as_json))
 
 
 @app.command()

@@ -7,6 +7,7 @@ from dera.cli.runs import operator
 from dera.launcher.stack import running_url
 from dera.terminal import put, put_json, say
 from orchestration import summary
+from orchestration.bob import surface
 from orchestration.engine import answers
 from orchestration.engine.states import Refused
 from orchestration.models import Checkpoint, Session
@@ -24,7 +25,7 @@ def describe(checkpoint: Checkpoint) -> str:
                 f"    dera answer c{checkpoint.pk} {option:<11} {effect}"
                 for option, effect in checkpoint.offered.items()
             ),
-            *(['  Add a comment with -m "..."'] if checkpoint.task_id else []),
+            *(['  Add a comment with -m "..."'] if checkpoint.task_id or checkpoint.session.is_bobs else []),
         ]
     )
 
@@ -35,7 +36,7 @@ def give(checkpoint: Checkpoint, option: str, comment: str) -> None:
 
 def answer(name: str, option: str, comment: str, *, as_json: bool) -> None:
     if not option:
-        shown = [_find(name)] if name else list(Checkpoint.objects.filter(answer=""))
+        shown = [_find(name)] if name else surface.in_order(Checkpoint.objects.filter(answer=""))
         if as_json:
             put_json({"checkpoints": [summary.question(checkpoint) for checkpoint in shown]})
         else:
@@ -49,9 +50,11 @@ def answer(name: str, option: str, comment: str, *, as_json: bool) -> None:
     if as_json:
         put_json({"checkpoint": checkpoint.pk, "answer": checkpoint.answer})
     say(f"Checkpoint {checkpoint.pk}: answered {checkpoint.answer}. ({checkpoint.reason})")
-    paused = checkpoint.session.status == Session.Status.PAUSED
+    if checkpoint.answer == Checkpoint.Option.REVIEW:
+        say(describe(checkpoint.story.checkpoints.latest("pk")))
+    paused = Session.objects.filter(pk=checkpoint.session_id, status=Session.Status.PAUSED).exists()
     if checkpoint.answer != Checkpoint.Option.ABORT and (paused or not running_url()):
-        say(f"To go on: dera run {checkpoint.session.epic.source}")
+        say(f"To go on: {checkpoint.session.command}")
 
 
 def _find(name: str) -> Checkpoint:

@@ -1,4 +1,4 @@
-"""`dera run`: follow a run to its end, on the running server or on a stack of its own."""
+"""Following a run to its end, on the running server or on a stack of its own."""
 
 import os
 import select
@@ -13,13 +13,14 @@ from rich.live import Live
 from dashboard import signin
 from dera.cli import asking
 from dera.cli.panel import panel
-from dera.cli.runs import operator
+from dera.cli.runs import operator, refusals
 from dera.launcher import guests, serve
 from dera.launcher.stack import Stack, running_url
 from dera.launcher.supervisor import GaveUp
-from dera.terminal import inert, put, put_json, say
+from dera.terminal import inert, is_interactive, put, put_json, say
 from orchestration import intake, summary
-from orchestration.bob.status import Exporter
+from orchestration.bob import surface
+from orchestration.bob.exports import Exporter
 from orchestration.engine import control
 from orchestration.engine.states import Refused
 from orchestration.git.run import GitError
@@ -32,12 +33,14 @@ REDRAW = 0.5
 EXIT_STATUS: dict[str, int] = {Session.Status.DONE: 0, Session.Status.WAITING: 3, Session.Status.PAUSED: 3}
 
 
-def run(order: Order, *, as_json: bool, fresh: bool = False, browser: bool = False, linger: bool = False) -> int:
+def run(order: Order, *, fresh: bool = False, yes: bool = False, **how: bool) -> int:
+    with refusals():
+        session = intake.take(order, operator(), fresh=fresh, yes=yes)
+    return follow(session, **how)
+
+
+def follow(session: Session, *, as_json: bool, browser: bool = False, linger: bool = False) -> int:
     """`linger` keeps the server up afterwards, for a person to look around."""
-    try:
-        session = intake.take(order, operator(), fresh=fresh)
-    except GitError as error:
-        raise BadInput(str(error), "Mend what git reports, and run this again.", order.checkout.path) from None
     with Stack(any_port=True) as stack:
         follower = Follower(session, stack, browser=browser)
         try:
@@ -53,7 +56,7 @@ def run(order: Order, *, as_json: bool, fresh: bool = False, browser: bool = Fal
                 control.pause(session.pk, operator())
             say("Paused, with all work kept. The same command goes on from here.")
             return 130
-        _conclude(follower.session, as_json=as_json)
+        conclude(follower.session, as_json=as_json)
         if linger and follower.interactive and stack.children:
             say(f"The server stays up until Ctrl-C: {signin.new_link(stack.url)}")
             with suppress(KeyboardInterrupt):
@@ -80,7 +83,7 @@ def _serve_guests(stack: Stack) -> None:
 class Follower:
     def __init__(self, session: Session, stack: Stack, *, browser: bool) -> None:
         self.session, self.stack, self.browser = session, stack, browser
-        self.interactive = sys.stdin.isatty() and sys.stderr.isatty()
+        self.interactive = is_interactive()
         self.console = Console(stderr=True)
         self.live = Live(console=self.console, auto_refresh=False, transient=True, redirect_stdout=False)
         self.url = self.footer = ""
@@ -96,19 +99,27 @@ class Follower:
                 self.session.refresh_from_db()
                 self._tell_events()
                 busy = self.session.status == Session.Status.RUNNING or self.session.attempts.filter(LIVE).exists()
-                if not busy and not (self.interactive and self.session.status in Session.UNFINISHED):
+                if not busy and not self._stays():
                     self.session.refresh_from_db()
                     if self.session.status != Session.Status.RUNNING:
                         return
                 self._keep_a_server()
                 stalled = not busy and self.session.status == Session.Status.WAITING
-                if stalled and (checkpoint := self.session.checkpoints.filter(answer="").first()):
-                    self._ask(checkpoint)
+                if stalled and (asked := surface.in_order(self.session.checkpoints.filter(answer=""))):
+                    self._ask(asked[0])
                 else:
                     self._draw()
                     time.sleep(POLL)
         finally:
             self.live.stop()
+
+    def _stays(self) -> bool:
+        """A terminal waits for answers, and through a pause from elsewhere. The answer PAUSE means goodbye."""
+        session = self.session
+        if session.status == Session.Status.PAUSED and self.interactive:
+            last = session.events.filter(kind="decision").latest("pk")
+            return not last.data["decision"].startswith(f"{Checkpoint.Option.PAUSE} at")
+        return self.interactive and session.status in Session.UNFINISHED
 
     def _keep_a_server(self) -> None:
         """Also takes over when the process whose stack this run had joined has ended."""
@@ -170,17 +181,17 @@ class Follower:
         say("")
 
 
-def _conclude(session: Session, *, as_json: bool) -> None:
-    facts, epic = summary.summarise(session), session.epic
-    brought = [*epic.plan_files, *epic.documents.values()]
+def conclude(session: Session, *, as_json: bool) -> int:
+    facts, epic, trunk = summary.summarise(session), session.epic, session.trunk
+    brought, status = [*trunk.plan_files, *trunk.documents.values()], EXIT_STATUS.get(session.status, 1)
     merge = ""
     with suppress(GitError):  # The user may have deleted the branch.
         merge = session.checkout.merge_command(epic.branch, brought) if epic.delivered != epic.base else ""
-    for checkpoint in session.checkpoints.filter(answer=""):
+    for checkpoint in surface.in_order(session.checkpoints.filter(answer="")):
         say(f"\n{asking.describe(checkpoint)}")
     if as_json:
         put_json(facts | {"merge": merge or None})
-        return
+        return status
     unverified = [task["id"] for task in facts["tasks"] if task["commit"] and not task["verified"]]
     lines = [
         *([f"Unverified, since checks were waived: {', '.join(unverified)}"] if unverified else []),
@@ -191,10 +202,13 @@ def _conclude(session: Session, *, as_json: bool) -> None:
         ),
         *(f"Paused:  dera task resume {task['id']}" for task in facts["tasks"] if task["status"] == "paused"),
         f"Branch:  {epic.branch}",
+        *([f"Review:  {session.pull_request}"] if session.pull_request else []),
         *([f"Merge:   {merge}"] if merge else []),
         f"Report:  dera report --run {session.pk}",
-        *(["Again:   add --fresh to start another run"] if EXIT_STATUS.get(session.status) is None else []),
+        *([f"Go on:   {session.command}"] if session.status in Session.UNFINISHED else []),
+        *(["Again:   add --fresh to start another run"] if status == 1 and not session.is_bobs else []),
     ]
     put("")
     Console().print(panel(session))
     put("\n".join(lines))
+    return status

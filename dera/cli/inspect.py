@@ -17,14 +17,14 @@ def status(repo: Path | None, number: int | None, *, as_json: bool) -> None:
     url = running_url()
     if number is None and not runs_here(repo).exists():
         put_json({"status": "idle", "server": url or None, "tasks": []}) if as_json else put(
-            "No plan has been run here yet."
+            "Nothing has been run here yet."
         )
         return
     session = find_run(repo, number)
     if as_json:
         put_json(summary.summarise(session) | {"server": url or None})
         return
-    stalled = f" `dera run {session.epic.source}` goes on with this run." * (session.status in Session.UNFINISHED)
+    stalled = f" `{session.command}` goes on with this run." * (session.status in Session.UNFINISHED)
     paused = session.status == Session.Status.PAUSED
     server = f"The server is at {url}.{stalled * paused}" if url else f"No server is running.{stalled}"
     Console().print(

@@ -8,6 +8,7 @@ from rich.text import Text
 from dera.terminal import inert
 from orchestration import summary
 from orchestration.activity import FIELDS, Activity
+from orchestration.bob import status
 from orchestration.models import Session
 from sdd.models import FINAL, Status
 
@@ -17,8 +18,11 @@ URGENCY = [Status.BLOCKED, Status.WAITING, Status.RUNNING, Status.PAUSED, Status
 
 def panel(session: Session, footer: str = "", height: int | None = None) -> Group:
     """With a `height`, the tasks that matter least give way."""
-    story = session.story
-    tasks = list(story.tasks.only(*FIELDS, "title", "corrections"))
+    stories = list(session.epic.stories.order_by("pk"))
+    story = status.current_story(stories)
+    # Once there are stories, planning is over.
+    listed = session.tasks.filter(role="") if len(stories) > 1 else session.tasks
+    tasks = list(listed.only(*FIELDS, "title", "corrections"))
     shown = sorted(
         sorted(tasks, key=lambda task: URGENCY.index(Status(task.status)))[:height], key=lambda task: task.pk
     )
@@ -32,7 +36,8 @@ def panel(session: Session, footer: str = "", height: int | None = None) -> Grou
         name, *rest = (Text(cell, no_wrap=True, overflow="ellipsis") for cell in cells)
         table.add_row(name, Text(task.status, STYLES.get(task.status, "dim")), *rest)
     done = sum(task.status == Status.DONE for task in tasks)
-    stage = f" ({story.phase.replace('_', ' ')})" if session.status == Session.Status.RUNNING else ""
+    stage = f"{story.key} {story.phase.replace('_', ' ')}".strip()
+    stage = f" ({stage})" if session.status == Session.Status.RUNNING else ""
     heading = Text.assemble(
         (inert(session.epic.title), "bold"),
         "  ",
@@ -40,4 +45,5 @@ def panel(session: Session, footer: str = "", height: int | None = None) -> Grou
         f"  {done}/{len(tasks)} done  cost {summary.total_spend(session)}",
     )
     more = f"and {len(tasks) - len(shown)} more\n" * (len(tasks) > len(shown))
-    return Group(heading, table, Text(more + inert(footer), "dim"))
+    lesson = "".join(f"{line}\n" for line in status.lesson(session))
+    return Group(heading, table, Text(inert(lesson) + more + inert(footer), "dim"))

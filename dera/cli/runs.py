@@ -1,6 +1,8 @@
 """Which run a command means, and steering it."""
 
 import getpass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from django.db.models import QuerySet
@@ -10,6 +12,7 @@ from dera.terminal import say
 from orchestration.engine import control, steering
 from orchestration.engine.states import Actor, Refused
 from orchestration.git.checkout import Checkout
+from orchestration.git.run import GitError
 from orchestration.models import Session
 from sdd.errors import BadInput
 from sdd.models import Task
@@ -18,6 +21,16 @@ from sdd.text import printable
 
 def operator() -> Actor:
     return Actor(getpass.getuser())
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        raise BadInput(str(refusal), "`dera status` shows where things stand.") from None
+    except GitError as error:
+        raise BadInput(str(error), "Mend what git reports, and run this again.") from None
 
 
 def runs_here(repo: Path | None) -> QuerySet[Session]:
@@ -34,11 +47,13 @@ def find_run(repo: Path | None, number: int | None) -> Session:
     runs = runs_here(repo) if number is None else Session.objects.filter(pk=number)
     if session := runs.select_related("epic__project").order_by("pk").last():
         return session
-    raise BadInput("There is no such run here.", "Start one with `dera run PLAN`, or name one with --run.")
+    raise BadInput(
+        "There is no such run here.", "Start one with `dera bob` or `dera run PLAN`, or name one with --run."
+    )
 
 
 def find_task(session: Session, key: str) -> Task:
-    if task := session.story.tasks.filter(key=key).first():
+    if task := session.tasks.filter(key=key).first():
         return task
     raise BadInput(f"Run {session.pk} has no task {key}.", "`dera status` lists its tasks.")
 
@@ -50,12 +65,22 @@ def steer(repo: Path | None, number: int | None, action: str, key: str, text: st
         raise BadInput(
             "A message takes a text, and nothing else does.", 'For example: dera task message T2 "Rename it"'
         )
-    try:
+    with refusals():
         task = getattr(steering, action)(task, operator(), *filter(None, [text])) or task
-    except Refused as refusal:
-        raise BadInput(str(refusal), "`dera status` shows where it stands.") from None
     task.refresh_from_db()
-    say(f"{task.key} is {task.status}." + f" To go on: dera run {session.epic.source}" * (not running_url()))
+    say(f"{task.key} is {task.status}." + f" To go on: {session.command}" * (not running_url()))
+
+
+def attach(repo: Path | None, number: int | None, key: str) -> None:
+    from orchestration.attach import attach as take_over  # It loads every phase, which other commands do without.
+
+    session = find_run(repo, number)
+    task = find_task(session, key)
+    say(f"{task.key} is yours until you exit. What you leave goes through the checks, QA and review.")
+    with refusals():
+        changed = take_over(task, operator())
+    told = "Your changes go to the checks." if changed else "Nothing changed, so it goes on as before."
+    say(told + f" To go on: {session.command}" * (not running_url()))
 
 
 def abort(repo: Path | None, number: int | None) -> None:

@@ -44,8 +44,10 @@ def render(status: dict[str, Any], *, detailed: bool) -> Panel:
     )
     if active and not running_url():
         lines.append("No server is up, so nothing advances. `dera` starts one.")
-    if agent and detailed:
+    if agent and (detailed or status["educational"]["enabled"]):
         lines += ["", f"Current: @{agent['id']}", f"Task: {agent['task']}", f"Why: {agent['reason']}", ""]
+        if tradeoffs := status["educational"]["tradeoffs"][-5:]:
+            lines += ["Trade-offs considered:", *(f" • {text}" for text in tradeoffs), ""]
         lines += [
             f"Terminals: {len(terminals)}",
             *(" @{agent} pid:{pid} — {task} ({elapsed})".format(**t) for t in terminals),

@@ -12,6 +12,7 @@ from orchestration.process.sandbox import Access
 
 READING = ["Read", "Glob", "Grep", "Bash"]
 EDITING = [*READING, "Edit", "Write", "NotebookEdit", "WebFetch", "Skill"]
+WEB = ["WebSearch", "WebFetch"]
 # Dera's sandbox stands in for the CLI's own, and a repository's hooks are not run.
 SETTINGS = {"disableAllHooks": True, "sandbox": {"enabled": False}}
 # By the most specific signal first.
@@ -60,7 +61,8 @@ class Claude(JsonLines):
         )
 
     def invocation(self, request: Request) -> Invocation:
-        tools = ",".join((request.tools or EDITING) if request.edits else READING)
+        usual = (request.tools or EDITING) if request.edits else READING
+        tools = ",".join(dict.fromkeys([*usual, *(WEB if request.searches else [])]))
         system = request.scratch / "system.md"
         system.write_text(request.system)
         argv = [
@@ -84,6 +86,11 @@ class Claude(JsonLines):
             "DISABLE_AUTOUPDATER": "1",
         }
         return Invocation(argv, json.dumps(message) + "\n", env)
+
+    @classmethod
+    def conversation(cls, name: str, command: list[str], model: str, worktree: Path) -> list[str]:
+        options = ["--settings", json.dumps(SETTINGS), "--strict-mcp-config", *(["--model", model] if model else [])]
+        return [*(command or [cls.program]), *options, *(["--resume", name] if name else [])]
 
     def handle(self, event: dict[str, Any]) -> Iterator[Entry]:
         match event:

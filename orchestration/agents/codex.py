@@ -77,6 +77,7 @@ class Codex(JsonLines):
             *(f"mcp_servers.{name}.enabled=false" for name in _user_config().get("mcp_servers", {})),
             # The change under review must not instruct its own reviewer.
             *([] if request.edits else ["project_doc_max_bytes=0"]),
+            *(['web_search="live"'] if request.searches else []),
         ]
         # Dera's sandbox stands in for the CLI's own. On resume the model and sandbox revert unless they are repeated.
         argv = [*(request.command or [self.program]), "exec", "--json", "-C", str(request.worktree)]
@@ -90,6 +91,11 @@ class Codex(JsonLines):
         self.reply.model = request.model
         prompt = request.prompt if request.resume else f"{request.system}\n\n{request.prompt}".lstrip()
         return Invocation([*argv, "-"], prompt, {})
+
+    @classmethod
+    def conversation(cls, name: str, command: list[str], model: str, worktree: Path) -> list[str]:
+        options = ["-C", str(worktree), "-s", "danger-full-access", *(["-m", model] if model else [])]
+        return [*(command or [cls.program]), *(["resume", name] if name else []), *options]
 
     def handle(self, event: dict[str, Any]) -> Iterator[Entry]:
         match event:

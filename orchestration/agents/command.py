@@ -18,7 +18,8 @@ class Command(Adapter):
     def invocation(self, request: Request) -> Invocation:
         brief = request.scratch / "brief.json"
         facts = {"role": request.role, "task": request.task, "criteria": request.criteria, "schema": request.schema}
-        brief.write_text(json.dumps(facts))
+        more = {"story": request.story, "step": request.step}
+        brief.write_text(json.dumps(facts | {name: value for name, value in more.items() if value}))
         prompt = f"{request.system}\n\n{request.prompt}".lstrip()
         return Invocation(request.command, prompt, {"DERA_BRIEF": str(brief)})
 

@@ -1,4 +1,5 @@
 import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -41,6 +42,9 @@ class Request:
     model: str = ""
     command: list[str] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
+    searches: bool = False  # the web
+    step: str = ""  # within the role
+    story: str = ""
 
 
 class Invocation(NamedTuple):
@@ -102,6 +106,11 @@ class Adapter(ABC):
 
     @abstractmethod
     def invocation(self, request: Request) -> Invocation: ...
+
+    @classmethod
+    def conversation(cls, name: str, command: list[str], model: str, worktree: Path) -> list[str]:
+        """The command with which a person takes over. An agent that keeps no conversation leaves them a shell."""
+        return [os.environ.get("SHELL") or "/bin/sh"]
 
     @abstractmethod
     def feed(self, line: str) -> Iterator[Entry]:

@@ -1,1 +1,1 @@
-"""What Bob, the orchestrator, shows of itself."""
+"""Bob: from a request to an epic, its story cycle, and what he shows of himself."""

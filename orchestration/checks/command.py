@@ -16,9 +16,11 @@ READ_LINES = 5000
 KEPT_CHARACTERS = 12_000
 
 
-def run_command(job: Job, worktree: Worktree, name: str, command: str, excused: list[str] | None = None) -> CheckRun:
+def run_command(
+    job: Job, worktree: Worktree, name: str, command: str, excused: list[str] | None = None, seconds: float = 0
+) -> CheckRun:
     """`excused` are the tests that may fail; None excuses any."""
-    seconds, started = job.config.limits.check_seconds, time.monotonic()
+    seconds, started = seconds or job.config.limits.check_seconds, time.monotonic()
     limits = Limits(seconds, seconds, int(job.config.limits.output_mb * 1e6))
     lines: deque[str] = deque(maxlen=READ_LINES)
     # In a script of several lines, any line that fails counts, and not just the last.

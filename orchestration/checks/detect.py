@@ -41,6 +41,24 @@ def detect(tree: Tree) -> tuple[str, dict[str, str]]:
     return setup, {f"test-{name}" if len(found) > 1 else "test": test for name, (_, test) in found.items()}
 
 
+def linters(tree: Tree) -> dict[str, str]:
+    """Those that the repository has set up, and this machine can run."""
+    try:
+        scripts = dict(json.loads(tree.read("package.json")).get("scripts", {}))
+    except (ValueError, AttributeError, TypeError):
+        scripts = {}
+    manager = next((found[1] for lock, found in NODE_MANAGERS.items() if lock in tree.files), "npm").split()[0]
+    found = {name: f"{manager} run {name}" for name in ("lint", "typecheck") if name in scripts}
+    uses_ruff = "[tool.ruff" in tree.read("pyproject.toml") or tree.files & {"ruff.toml", ".ruff.toml"}
+    if uses_ruff and (ruff := "ruff" if tree.has_program("ruff") else "uvx ruff" if tree.has_program("uvx") else ""):
+        found["ruff"] = f"{ruff} check --output-format=concise"
+    if "go.mod" in tree.files:
+        found["vet"] = "go vet ./..."
+    if "Cargo.toml" in tree.files and tree.has_program("cargo-clippy"):
+        found["clippy"] = "cargo clippy --message-format=short -- -D warnings"
+    return found
+
+
 def _python(tree: Tree) -> Found:
     django = "manage.py" in tree.files and any(re.search(r"(^|/)tests?(\.py$|/|_)", name) for name in tree.files)
     if not django and not any(map(PYTHON_TEST.search, tree.files)):

@@ -20,10 +20,12 @@ BUILDS = re.compile(
 )
 
 
-def set_up(job: Job, worktree: Worktree, commit: str, setup: str) -> CheckRun | None:
-    """Gives the run of `setup` if that failed."""
+def set_up(job: Job, worktree: Worktree, commit: str, setup: str | None) -> CheckRun | None:
+    """Gives the run of `setup` if that failed. With None, whatever is installed stays as it is."""
     worktree.reset(commit)
     worktree.fill_submodules(job.session.checkout.path)
+    if setup is None:
+        return None
     inputs = worktree.git("ls-files", "--stage", "--", *(["."] if BUILDS.search(setup) else MANIFESTS)) if setup else ""
     wanted = hashlib.sha256(ascii([setup, inputs]).encode()).hexdigest() if setup else ""
     if worktree.state.setup == wanted and (setup or not worktree.state.kept):

@@ -30,7 +30,9 @@ def commands(job: Job, tree: str) -> tuple[str, dict[str, str]]:
 def prove(job: Job, tree: str, parent: str, *, baseline: bool = False) -> Proof:
     """On the `baseline`, before any task, tests that fail are the old failures which no task is blamed for."""
     setup, checks = commands(job, tree)
-    earlier = {(run.name, run.command): run for run in job.story.check_runs.filter(tree=tree)}
+    earlier = {
+        (run.name, run.command): run for run in CheckRun.objects.filter(story__epic=job.story.epic_id, tree=tree)
+    }
     if checks and all(check in earlier and earlier[check].green for check in checks.items()):
         return Proof(tree, setup, checks, [earlier[check] for check in checks.items()])
     runs = [CheckRun(name="test", result=Result.NO_TESTS)]
@@ -38,7 +40,7 @@ def prove(job: Job, tree: str, parent: str, *, baseline: bool = False) -> Proof:
         commit = job.clone.commit(tree, parent, "Under check")
         with borrow(job.clone, "check") as worktree:
             first = _round(job, worktree, commit, setup, checks, baseline)
-            if any(run.result == Result.FAILED for run in Proof(tree, setup, checks, first).objections(job.session)):
+            if any(run.result == Result.FAILED for run in Proof(tree, setup, checks, first).objections(job.branch)):
                 first = _mark_flaky(first, _round(job, worktree, commit, setup, checks, baseline))
         runs = first + ([] if checks else runs)
     for run in runs:
@@ -51,13 +53,13 @@ def _round(
 ) -> list[CheckRun]:
     failed = set_up(job, worktree, commit, setup)
     runs = [failed] if failed else []
-    if failed and not baseline and job.session.waived.get(failed.name) != failed.result:
+    if failed and not baseline and job.branch.waived.get(failed.name) != failed.result:
         return runs
     for number, (name, command) in enumerate(checks.items()):
         if number:  # A formatter among the checks must not mend the tree for the next one.
             worktree.git("reset", "--quiet", "--hard")
         runs.append(
-            run_command(job, worktree, name, command, None if baseline else job.session.old_failures.get(name, []))
+            run_command(job, worktree, name, command, None if baseline else job.branch.old_failures.get(name, []))
         )
     return runs
 

@@ -1,77 +1,163 @@
 """From the rows as they stand, to the next work."""
 
+from collections import defaultdict
+
 from django.utils import timezone
 
-from orchestration.engine import chains, schedule
+from orchestration.bob import asks, cycle, flow
+from orchestration.engine import chains, release, schedule, tasklist
 from orchestration.engine.states import move, move_session
 from orchestration.models import LIVE, Session
 from sdd.models import FINAL, Phase, Status, Story, Task
-from sdd.plan import Mark
-from sdd.progress import progress_of, wanted_tasks
+from sdd.progress import all_done, progress_of
+
+WITH_AN_AGENT = {Phase.VALIDATION, Phase.REDRAFT, Phase.SELF_HEALING, Phase.QUALITY_GATE}
+ONE_AT_A_TIME = {Phase.JOIN, Phase.PUSH}
 
 
 def advance(session: Session) -> None:
     """Start all that can start. The caller holds the session's lock; calling it again changes nothing."""
-    story = session.story
-    live = list(session.attempts.filter(LIVE).values_list("task", "phase"))
-    story_phases = {phase for task, phase in live if task is None}
-    undelivered = session.epic.delivered != story.head
-    # What has landed is delivered even if the run was paused or aborted a moment later.
-    if undelivered and Phase.DELIVER not in story_phases and story.waits_for != Phase.DELIVER:
-        chains.start(session, story, None, Phase.DELIVER)
+    while Turn(session).take() or (
+        session.yes and session.status in Session.ACTIVE and release.answer_routine(session)
+    ):
+        pass
     if session.status not in Session.ACTIVE:
         return
-    resting = story.status != Status.RUNNING or bool(story.not_before and story.not_before > timezone.now())
+    work = (session.epic.stories, session.tasks)
+    if session.attempts.filter(LIVE).exists() or any(
+        each.filter(status=Status.RUNNING, not_before__gt=timezone.now()).exists() for each in work
+    ):
+        move_session(session, Session.Status.RUNNING, "The run goes on.")
+    else:
+        move_session(session, Session.Status.WAITING, "Nothing can advance without a person.")
 
-    if not resting and story.phase == Phase.DEVELOPMENT:
-        _advance_tasks(session, story, {task for task, _ in live if task}, story_phases)
-    if not resting and story.phase != Phase.DEVELOPMENT and not story_phases - {Phase.DELIVER}:
-        if story.phase != Phase.DELIVER:
-            chains.start(session, story, None, story.phase)
-        elif not undelivered and not story_phases:
-            _finish(session, story)
 
-    if session.status in Session.ACTIVE:
-        limited = story.tasks.filter(status=Status.RUNNING, not_before__isnull=False)
-        timed = story.status == Status.RUNNING and (resting or limited.exists())
-        if timed or session.attempts.filter(LIVE).exists():
-            move_session(session, Session.Status.RUNNING, "The run goes on.")
+class Turn:
+    """One pass over a session's stories."""
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.again = session, False
+        self.trunk, *self.stories = session.epic.stories.order_by("pk").defer("draft", "notes")
+        self.tasks: dict[int, set[int]] = defaultdict(set)  # those with a live attempt, by story
+        self.phases: dict[int, set[str]] = defaultdict(set)  # of each story's own live attempts
+        self.slots: dict[int, int] = defaultdict(int)
+        for story, task, phase in session.attempts.filter(LIVE).values_list("story", "task", "phase"):
+            self._count(story, task, phase)
+
+    def take(self) -> bool:
+        """True if it moved something on, so that another pass may find more."""
+        session, trunk = self.session, self.trunk
+        # What has landed is delivered even if the run was paused or aborted a moment later.
+        if self._undelivered and Phase.DELIVER not in self.phases[trunk.pk] and trunk.waits_for != Phase.DELIVER:
+            self._start(trunk, Phase.DELIVER)
+        if session.status not in Session.ACTIVE or not self._awake(trunk):
+            return False
+        if trunk.phase == Phase.DEVELOPMENT and self.stories:
+            cycle.admit(session, trunk, self.stories)
+            for story in filter(self._awake, self.stories):
+                self._story(story)
+        self._trunk(trunk)
+        return self.again
+
+    def _trunk(self, trunk: Story) -> None:
+        session, own = self.session, self.phases[trunk.pk] - {Phase.DELIVER}
+        unpushed = session.push != Session.Push.NO and session.pushed != trunk.head != session.epic.base
+        if trunk.phase == Phase.PLANNING:
+            if self._tasks(trunk):
+                flow.proceed(session, trunk)
+                self.again = True
+        elif trunk.phase == Phase.DEVELOPMENT:
+            ended = self._tasks(trunk)
+            if any(story.status not in FINAL for story in self.stories):
+                # A repair goes to the pull request at once, and does not wait for the next story.
+                if ended and unpushed and session.pushed and all(s.phase != Phase.PUSH for s in self._under_way):
+                    self._start(trunk, Phase.PUSH)
+            elif ended and not own and trunk.completion and all_done(trunk.tasks.all()):
+                self._move(trunk, "Every task has landed; the completion criteria are judged.", Phase.QUALITY_GATE)
+            elif ended and not own:
+                self._move(trunk, "No task is left to run.", Phase.RECORD if trunk.format else Phase.CATCH_UP)
+        elif own:
+            return
+        elif trunk.phase != Phase.DELIVER:
+            self._start(trunk, trunk.phase)
+        elif self._undelivered or self.phases[trunk.pk]:
+            return
+        elif unpushed:
+            self._move(trunk, "The branch is to be pushed.", Phase.PUSH)
         else:
-            move_session(session, Session.Status.WAITING, "Nothing can advance without a person.")
+            self._finish(trunk)
 
+    def _story(self, story: Story) -> None:
+        if story.phase == Phase.DEVELOPMENT:
+            if self._tasks(story):
+                self._move(story, "Its tasks have landed.", Phase.SELF_HEALING)
+        elif story.phase == Phase.CHECKPOINT:
+            asks.story_done(self.session, story)
+        elif story.phase == Phase.PUSH and self.session.push == Session.Push.NO:
+            self._move(story, "Nothing is pushed.", Phase.CHECKPOINT)
+        elif not self.phases[story.pk]:
+            self._start(story, story.phase)
 
-def _advance_tasks(session: Session, story: Story, live: set[int], story_phases: set[str]) -> None:
-    rows = story.tasks.exclude(status__in=FINAL).values_list(*schedule.Candidate._fields)
-    unfinished = [schedule.Candidate(*row) for row in rows]
-    chosen = list(schedule.choose(unfinished, live, session.config.max_parallel, timezone.now()))
-    for candidate in chosen:
-        task = Task.objects.get(pk=candidate.pk)
-        if task.status == Status.PENDING or task.not_before:
-            move(session, task, f"{task.phase} starts", status=Status.RUNNING, not_before=None)
-        chains.start(session, story, task, task.phase)
-    if chosen or live or Phase.RECORD in story_phases:
-        return
-    if unfinished:
-        blocked = progress_of(story).blocked
-        if blocked and blocked != story.recorded_blocks:
-            chains.start(session, story, None, Phase.RECORD)
-    elif story.completion and _all_done(story):
-        move(session, story, "Every task has landed; the completion criteria are judged.", phase=Phase.QUALITY_GATE)
-    else:
-        move(session, story, "No task is left to run.", phase=Phase.RECORD)
+    def _tasks(self, story: Story) -> bool:
+        """Start those that can start. True once none is left."""
+        session, live = self.session, self.tasks[story.pk]
+        rows = story.tasks.exclude(status__in=FINAL).values_list(*schedule.Candidate._fields)
+        unfinished = [schedule.Candidate(*row) for row in rows]
+        slots = self._free + self.slots[story.pk]
+        for candidate in list(schedule.choose(unfinished, live, slots, timezone.now())):
+            task = Task.objects.get(pk=candidate.pk)
+            if task.status == Status.PENDING or task.not_before:
+                move(session, task, f"{task.phase} starts", status=Status.RUNNING, not_before=None)
+            chains.start(session, story, task, task.phase)
+            self._count(story.pk, task.pk, task.phase)
+        if live or Phase.RECORD in self.phases[story.pk]:
+            return False
+        if unfinished and story.format and not story.key:
+            blocked = progress_of(story).blocked
+            if blocked and blocked != story.recorded_blocks:
+                self._start(story, Phase.RECORD)
+        return not unfinished
 
+    def _finish(self, trunk: Story) -> None:
+        move(self.session, trunk, f"Delivered on {self.session.epic.branch}.", status=Status.DONE)
+        if all_done(self.session.tasks) and all(story.joined for story in self.stories):
+            move_session(self.session, Session.Status.DONE, "Every task is done.")
+        else:
+            move_session(self.session, Session.Status.INCOMPLETE, "The run ended with skipped tasks.")
 
-def _finish(session: Session, story: Story) -> None:
-    if session.push:
-        move(session, story, "The branch is being pushed.", phase=Phase.PUSH)
-        chains.start(session, story, None, Phase.PUSH)
-        return
-    move(session, story, f"Delivered on {session.epic.branch}.", status=Status.DONE)
-    if _all_done(story):
-        move_session(session, Session.Status.DONE, "Every task is done.")
-    else:
-        move_session(session, Session.Status.INCOMPLETE, "The run ended with skipped tasks.")
+    def _start(self, story: Story, phase: str) -> None:
+        taken = phase in ONE_AT_A_TIME and any(phase in phases for phases in self.phases.values())
+        if taken or (phase in WITH_AN_AGENT and self._free <= 0):
+            return
+        if phase == Phase.PUSH and (self._undelivered or tasklist.carriers(self.trunk)):
+            return
+        chains.start(self.session, story, None, phase)
+        self._count(story.pk, None, phase)
 
+    def _move(self, story: Story, message: str, phase: Phase) -> None:
+        move(self.session, story, message, phase=phase)
+        self.again = True
 
-def _all_done(story: Story) -> bool:
-    return not wanted_tasks(story).filter(mark=Mark.OPEN).exclude(status=Status.DONE).exists()
+    def _count(self, story: int, task: int | None, phase: str) -> None:
+        if task:
+            self.tasks[story].add(task)
+        else:
+            self.phases[story].add(phase)
+        self.slots[story] += phase != Phase.LAND if task else phase in WITH_AN_AGENT
+
+    def _awake(self, story: Story) -> bool:
+        if story.status == Status.RUNNING and story.not_before and story.not_before <= timezone.now():
+            move(self.session, story, "The usage limit has reset.", not_before=None)
+        return story.status == Status.RUNNING and not story.not_before
+
+    @property
+    def _free(self) -> int:
+        return self.session.config.max_parallel - sum(self.slots.values())
+
+    @property
+    def _under_way(self) -> list[Story]:
+        return [story for story in self.stories if story.status not in FINAL]
+
+    @property
+    def _undelivered(self) -> bool:
+        return self.session.epic.delivered != self.trunk.head

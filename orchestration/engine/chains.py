@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from collections.abc import Sequence
 from functools import partial
 
 from django.conf import settings
@@ -14,6 +15,7 @@ from sdd.models import Phase, Story, Task
 logger = logging.getLogger(__name__)
 
 STEP = "dera.step"
+POLL = "dera.poll"
 # What follows while all goes well. Any other turn ends the chain, and `advance` builds the next one.
 FOLLOWS: dict[str, str] = {
     Phase.DEVELOP: Phase.CHECK,
@@ -30,17 +32,20 @@ def start(session: Session, story: Story, task: Task | None, phase: str) -> None
 
 
 def publish(attempt: Attempt) -> None:
+    phases = [attempt.phase]
+    while phases[-1] in FOLLOWS:
+        phases.append(FOLLOWS[phases[-1]])
+    send(STEP, [(str(attempt.stretch), str(phase)) for phase in phases])
+
+
+def send(name: str, calls: Sequence[tuple[str | int, ...]]) -> None:
     # Loaded on first use: most commands, and a web server at rest, send nothing.
     from celery import chain
     from kombu.exceptions import OperationalError
     from redis.exceptions import RedisError
 
     app = import_string(settings.DERA_CELERY_APP)
-    phases = [attempt.phase]
-    while phases[-1] in FOLLOWS:
-        phases.append(FOLLOWS[phases[-1]])
-    steps = [app.signature(STEP, args=(str(attempt.stretch), str(phase)), immutable=True) for phase in phases]
     try:
-        chain(*steps).apply_async(retry=False)
+        chain(*(app.signature(name, args=args, immutable=True) for args in calls)).apply_async(retry=False)
     except (OperationalError, RedisError) as error:
-        logger.info("The broker is down (%s). The reconciler will send %s.", error, attempt)
+        logger.info("The broker is down (%s). The reconciler will send %s again.", error, calls[0])

@@ -1,9 +1,13 @@
 """What stands between a task and landing, for the executor that mends it and for the person who is asked."""
 
+from django.utils.translation import gettext_noop
 from pydantic import BaseModel
 
 from sdd.models import CheckRun
 from sdd.verdicts import Finding, Judgement
+
+CHECKS = gettext_noop("Dera's checks")
+MERGE = gettext_noop("the merge")
 
 
 class FailedCheck(BaseModel):
@@ -29,6 +33,8 @@ class Feedback(BaseModel):
     unmet: list[Unmet] = []
     failed_tests: list[str] = []
     checks: list[FailedCheck] = []
+    faults: list[str] = []  # in a draft
+    answer: str = ""  # the planner's that has them
 
     @classmethod
     def from_judgement(cls, gate: str, judgement: Judgement, criteria: list[dict[str, str]]) -> "Feedback":
@@ -61,9 +67,22 @@ class Feedback(BaseModel):
         ]
         return cls(gate=gate, summary=summary, checks=checks)
 
+    def plainly(self) -> list[str]:
+        """For a person who does not read code: no conflict, stack trace or line number."""
+        if self.gate == MERGE:
+            return []
+        return [
+            *([self.summary] if self.summary else []),
+            *self.faults,
+            *(finding.title or finding.description for finding in self.findings),
+            *(f"Not working yet: {unmet.text}" for unmet in self.unmet),
+            *(f"The project's check `{check.name}` does not pass." for check in self.checks if check.command),
+        ]
+
     def problems(self) -> list[str]:
         return [
             *([self.summary] if self.summary else []),
+            *self.faults,
             *(str(finding) for finding in self.findings),
             *(f"Criterion {unmet.status}: {unmet.text} ({unmet.evidence})" for unmet in self.unmet),
             *(f"Failed test: {test}" for test in self.failed_tests),

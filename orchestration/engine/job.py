@@ -8,8 +8,8 @@ from datetime import datetime
 from orchestration.engine import chains, leases
 from orchestration.engine.advance import advance
 from orchestration.engine.states import locked
-from orchestration.models import Attempt
-from sdd.models import Status, Story, Task
+from orchestration.models import Attempt, Session
+from sdd.models import EDITING, Phase, Status, Story, Task
 
 
 class Interrupted(Exception):
@@ -30,6 +30,8 @@ class Job:
         self.session, self.story, self.phase = attempt.session, attempt.story, attempt.phase
         self.clone, self.config = self.session.clone, self.session.config
         self.chain_goes_on = False
+        # The story whose branch this would move, and whose check results it is therefore held to.
+        self.branch = self.session.trunk if self.phase in {Phase.JOIN, Phase.PUSH} else self.story
 
     @property
     def task(self) -> Task:
@@ -40,19 +42,27 @@ class Job:
     def work(self) -> Task | Story:
         return self.attempt.task or self.story
 
+    @property
+    def seconds(self) -> float:
+        """How long its agent may run."""
+        timeouts, phase = self.config.timeouts, Phase.DEVELOPMENT if self.phase in EDITING else self.phase
+        cycle: dict[str, float] = timeouts.model_dump() | {Phase.REDRAFT: timeouts.validation}
+        return cycle[phase] if self.story.key and phase in cycle else self.config.limits.agent_seconds
+
     @contextmanager
     def concluding(self, outcome: Attempt.Outcome, failure: str = "") -> Iterator[None]:
         """End the attempt, apply its result and start what follows, in one transaction, if the lease still holds."""
         attempt = self.attempt
         with locked(attempt.session_id) as self.session:
             leases.release(attempt, outcome, failure)
-            self.story.refresh_from_db()
+            for story in {id(each): each for each in (self.story, self.branch)}.values():
+                story.refresh_from_db()
             yield
             task = attempt.task
             goes_on = bool(task and task.status == Status.RUNNING and task.phase == chains.FOLLOWS.get(self.phase))
             if goes_on:
                 place = {"session": self.session, "story": self.story, "task": task}
                 Attempt.objects.create(**place, phase=self.task.phase, stretch=attempt.stretch)
-            elif self.story.status != Status.CANCELLED or outcome == Attempt.Outcome.PASSED:
+            elif self.session.status != Session.Status.ABORTED or outcome == Attempt.Outcome.PASSED:
                 advance(self.session)
         self.chain_goes_on = goes_on

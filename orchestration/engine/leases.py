@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Manager, QuerySet
 from django.utils import timezone
 
 from orchestration.models import LIVE, Attempt
 from orchestration.process import owned
+from sdd.models import Phase
 
 HEARTBEAT = timedelta(seconds=10)
 EXPIRY = timedelta(seconds=60)
@@ -49,6 +50,12 @@ def holding(attempt: Attempt) -> QuerySet[Attempt]:
 def release(attempt: Attempt, outcome: Attempt.Outcome, failure: str = "") -> None:
     if not holding(attempt).update(ended_at=timezone.now(), outcome=outcome, failure=failure):
         raise LeaseLost
+
+
+def take(attempts: Manager[Attempt] | QuerySet[Attempt]) -> None:
+    """Each runner then stops its agent and saves its edits. A delivery is left to finish: that work has landed."""
+    live = attempts.filter(LIVE).exclude(phase=Phase.DELIVER)
+    live.update(ended_at=timezone.now(), outcome=Attempt.Outcome.INTERRUPTED)
 
 
 def renew() -> None:

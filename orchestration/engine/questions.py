@@ -1,4 +1,4 @@
-"""Every question that Dera asks, and the work that stops for it."""
+"""Asking a person, and the questions that the engine asks. Those of planning and of stories are Bob's."""
 
 from typing import Any
 
@@ -6,8 +6,9 @@ from django.utils.translation import gettext_noop as _
 from django.utils.translation import override
 
 from orchestration.agents.protocol import Failure
+from orchestration.agents.replies import Question
 from orchestration.config import FILE
-from orchestration.engine.feedback import Feedback
+from orchestration.engine.feedback import MERGE, Feedback
 from orchestration.engine.states import move, tell
 from orchestration.models import Checkpoint, Session
 from sdd.models import CheckRun, Phase, Status, Story, Task
@@ -20,7 +21,8 @@ NO_ACCESS: dict[str, str] = {
     Failure.NO_CREDIT: _("An agent cannot work: its account has no credit."),
     Failure.UNKNOWN_MODEL: _("An agent cannot work: its model is unknown."),
 }
-SKIPS = {
+INDISPENSABLE = "stories"  # the one planning step without which there is nothing to build
+SKIPS: dict[str, str] = {
     Option.SKIP: _("Leave out this task and those that depend on it."),
     Option.SKIP_ALONE: _("Leave out this task, and run those that depend on it all the same."),
 }
@@ -29,18 +31,21 @@ SKIPS = {
 def blocked(session: Session, task: Task, feedback: Feedback) -> None:
     repairing = task.phase == Phase.REPAIR
     fix = next((finding.fix for finding in feedback.findings if finding.fix), "")
-    as_it_is = (
-        {Option.ACCEPT: _("It needs no change: have both reviewers judge the branch as it is.")}
-        if feedback.nothing_changed
-        else {}
-    )
-    _ask(
+    waivers: dict[str, str] = {}
+    if task.phase == Phase.REPRODUCE:
+        waivers[Option.ACCEPT] = _("No test can show this bug: go on to the fix without one.")
+    elif feedback.nothing_changed:
+        waivers[Option.ACCEPT] = _("It needs no change: have both reviewers judge the branch as it is.")
+    plain = session.is_assisted
+    ask(
         session,
         task,
         Kind.BLOCKED,
-        key=f"task-{task.pk}",
+        key=key_of(task),
         status=Status.BLOCKED,
-        reason=_("%(task)s is still refused by %(gate)s after %(rounds)s repairs.")
+        reason=_("%(task)s and the work that was finished before it do not fit together yet. Nothing is lost.")
+        if plain and feedback.gate == MERGE
+        else _("%(task)s is still refused by %(gate)s after %(rounds)s repairs.")
         if repairing
         else _("%(task)s is still refused by %(gate)s after %(rounds)s corrections."),
         suggestion=_("Retry with a comment for the executor. The reviewer suggests: %(fix)s")
@@ -49,11 +54,11 @@ def blocked(session: Session, task: Task, feedback: Feedback) -> None:
         facts={"task": task.key, "rounds": task.repairs if repairing else task.corrections, "fix": fix},
         options={
             Option.RETRY: _("Try again, with three more corrections and your comment as guidance."),
-            **as_it_is,
-            **SKIPS,
+            **waivers,
+            **_skips(task),
         },
         gate=feedback.gate,
-        problems=feedback.problems(),
+        problems=feedback.plainly() if plain else feedback.problems(),
         task=task,
     )
 
@@ -63,18 +68,23 @@ def repeated_errors(session: Session, work: Task | Story, phase: str) -> None:
     endings: dict[str, str] = {
         Phase.PUSH: _("Finish without pushing."),
         Phase.RECORD: _("Go on without writing the marks."),
+        Phase.CATCH_UP: _("Finish without fitting the branch to your newer commits."),
+        Phase.DOCUMENTS: _("Go on without committing the documents."),
+        Phase.SELF_HEALING: _("Go on to the quality gate without this scan."),
     }
-    _ask(
+    ask(
         session,
         work,
         Kind.ERRORS,
-        key=f"task-{task.pk}" if task else phase,
+        key=key_of(work) if work.key and phase != Phase.PUSH else phase,
         reason=_("%(work)s met %(errors)s errors, the last in %(gate)s."),
-        facts={"work": task.key if task else work.title, "errors": work.errors},
-        suggestion=_("Read `dera logs`, mend the cause, and retry. No work was lost."),
+        facts={"work": work.key or work.title, "errors": work.errors},
+        suggestion=_("All work is on the branch in your repository. Mend the cause and retry, or push it yourself.")
+        if phase == Phase.PUSH
+        else _("Read `dera logs`, mend the cause, and retry. No work was lost."),
         options={
             Option.RETRY: _("Run that phase again."),
-            **(SKIPS if task else {Option.ACCEPT: endings[phase]} if phase in endings else {}),
+            **({Option.ACCEPT: endings[phase]} if phase in endings else _skips(work)),
         },
         gate=phase,
         problems=[work.last_error],
@@ -83,7 +93,7 @@ def repeated_errors(session: Session, work: Task | Story, phase: str) -> None:
 
 
 def missing_access(session: Session, work: Task | Story, failure: str, detail: str) -> None:
-    _ask(
+    ask(
         session,
         work,
         Kind.ACCESS,
@@ -96,7 +106,7 @@ def missing_access(session: Session, work: Task | Story, failure: str, detail: s
 
 
 def unusable_checks(session: Session, story: Story, runs: list[CheckRun]) -> None:
-    _ask(
+    ask(
         session,
         story,
         Kind.CHECKS,
@@ -118,7 +128,7 @@ def unusable_checks(session: Session, story: Story, runs: list[CheckRun]) -> Non
 
 
 def no_tests(session: Session, task: Task, runs: list[CheckRun]) -> None:
-    _ask(
+    ask(
         session,
         task,
         Kind.NO_TESTS,
@@ -134,7 +144,7 @@ def no_tests(session: Session, task: Task, runs: list[CheckRun]) -> None:
 
 
 def no_sandbox(session: Session, story: Story, fault: str) -> None:
-    _ask(
+    ask(
         session,
         story,
         Kind.SANDBOX,
@@ -150,7 +160,7 @@ def no_sandbox(session: Session, story: Story, fault: str) -> None:
 
 
 def unmet_completion(session: Session, story: Story, feedback: Feedback) -> None:
-    _ask(
+    ask(
         session,
         story,
         Kind.COMPLETION,
@@ -166,13 +176,48 @@ def unmet_completion(session: Session, story: Story, feedback: Feedback) -> None
     )
 
 
-def _ask(
+def from_agent(session: Session, task: Task, question: Question) -> None:
+    """The task goes on from where it is, with the answer."""
+    access = question.kind == "access"
+    choices = {str(number): text for number, text in enumerate(question.options[:9], 1)}
+    ask(
+        session,
+        task,
+        Kind.ACCESS if access else Kind.CHOICE,
+        key=key_of(task),
+        reason=_("%(task)s needs access: %(question)s") if access else _("%(task)s has a question: %(question)s"),
+        facts={"task": task.key, "question": question.text[:2000]},
+        suggestion=_("Provide it outside Dera, list its variable under `sandbox.env`, and retry. Paste no secret here.")
+        if access
+        else _("Choose an option, or reply in your own words."),
+        options={
+            **({Option.RETRY: _("It is there now: go on.")} if access else choices),
+            Option.REPLY: _("Go on, with your comment as the answer."),
+            **_skips(task),
+        },
+        task=task,
+    )
+
+
+def key_of(work: Task | Story) -> str:
+    return f"{work._meta.model_name}-{work.pk}"
+
+
+def _skips(work: Task | Story) -> dict[str, str]:
+    if isinstance(work, Story):
+        return {Option.SKIP: _("Leave out this story and those that depend on it.")} if work.key else {}
+    if work.role:
+        return {} if work.role == INDISPENSABLE else {Option.SKIP: _("Go on planning without this step.")}
+    return SKIPS
+
+
+def ask(
     session: Session,
     work: Task | Story,
     kind: Kind,
     *,
     key: str,
-    options: dict[Option, str],
+    options: dict[str, str],
     reason: str,
     suggestion: str,
     facts: dict[str, Any] | None = None,
@@ -180,10 +225,14 @@ def _ask(
     **fields: Any,
 ) -> None:
     """Stop `work`. Work that stops for the same `key` shares one question."""
-    commit = work.commit if isinstance(work, Task) else work.head
+    commit, story = (work.commit, work.story) if isinstance(work, Task) else (work.head, work)
     offered = [*options.items(), (Option.ABORT, _("End the run. What has landed stays on the branch."))]
-    wording = {"reason": reason, "suggestion": suggestion, "facts": {"file": FILE, **(facts or {})}}
-    defaults = {"kind": kind, "wording": wording, "commit": commit, "options": offered, **fields}
+    wording = {
+        "reason": reason,
+        "suggestion": suggestion,
+        "facts": {"file": FILE, "branch": session.epic.branch, **(facts or {})},
+    }
+    defaults = {"kind": kind, "wording": wording, "commit": commit, "options": offered, "story": story, **fields}
     checkpoint, new = Checkpoint.objects.get_or_create(session=session, key=key, answer="", defaults=defaults)
     move(session, work, f"{status} at checkpoint {checkpoint.pk}.", status=status, waits_for=key)
     if new:

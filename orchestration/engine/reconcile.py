@@ -6,18 +6,19 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 from itertools import count
+from typing import Any
 
 from django.db import connection
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from orchestration.bob.status import Exporter
-from orchestration.engine import chains, leases
+from orchestration.bob.exports import Exporter
+from orchestration.engine import chains, control, leases
 from orchestration.engine.advance import advance
-from orchestration.engine.states import locked, tell
-from orchestration.models import LIVE, Attempt, Session
+from orchestration.engine.states import Actor, locked, tell
+from orchestration.models import LIVE, Attempt, Checkpoint, Session
 from orchestration.process import owned
-from sdd.models import Task
+from sdd.models import Story, Task
 
 logger = logging.getLogger(__name__)
 
@@ -50,15 +51,23 @@ def reconcile(resend_after: timedelta = RESEND_AFTER) -> None:
             leases.holding(attempt).update(published_at=now)
             chains.publish(attempt)
         elif attempt.token and leases.is_abandoned(attempt):
-            _recover(attempt)
+            recover(attempt)
     busy = Exists(Attempt.objects.filter(LIVE, session=OuterRef("pk")))
-    due = Exists(Task.objects.filter(story__epic=OuterRef("epic"), not_before__lte=now))
+    due: Any = Exists(Task.objects.filter(story__epic=OuterRef("epic"), not_before__lte=now))
+    due |= Exists(Story.objects.filter(epic=OuterRef("epic"), not_before__lte=now))
     for pk in Session.objects.filter(~Q(busy) | Q(due), status=Session.Status.RUNNING).values_list("pk", flat=True):
         with locked(pk) as session:
             advance(session)
+    for checkpoint in Checkpoint.objects.filter(answer="", pause_at__lte=now, session__status=Session.Status.WAITING):
+        Checkpoint.objects.filter(pk=checkpoint.pk).update(pause_at=None, timed_out=True)
+        control.pause(checkpoint.session_id, Actor("the checkpoint's timeout"))
+    for session in Session.objects.filter(poll_at__lte=now):
+        later = now + timedelta(seconds=session.config.pull_request_poll_seconds)
+        if Session.objects.filter(pk=session.pk, poll_at=session.poll_at).update(poll_at=later):
+            chains.send(chains.POLL, [(session.pk,)])
 
 
-def _recover(attempt: Attempt) -> None:
+def recover(attempt: Attempt) -> None:
     if attempt.host == socket.gethostname():
         owned.end_marked(attempt.token)
     with suppress(leases.LeaseLost), locked(attempt.session_id) as session:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import product
 from typing import NamedTuple
 
-from sdd.gates import covers
+from sdd.gates import overlap
 from sdd.models import Phase, Status
 
 
@@ -55,5 +54,4 @@ def choose(tasks: list[Candidate], live: set[int], slots: int, now: datetime) ->
 
 def collide(one: Candidate, other: Candidate) -> bool:
     """Repairs of one file also take turns: side by side, all but one would conflict again."""
-    pairs = product(one.files + one.conflicts, other.files + other.conflicts)
-    return any(covers(a, b) or covers(b, a) for a, b in pairs)
+    return overlap(one.files + one.conflicts, other.files + other.conflicts)

@@ -6,20 +6,24 @@ from typing import Any
 from django.utils import timezone
 
 from orchestration.agents.protocol import Failure
+from orchestration.bob import cycle
 from orchestration.engine import questions
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.job import Job, PhaseError
 from orchestration.engine.states import move, tell
 from orchestration.models import Attempt, Session
+from orchestration.process.watch import End
 from sdd.gates import MAX_ERRORS, MAX_REPAIRS
-from sdd.models import FINAL, Phase, Status, Task
+from sdd.models import EDITING, FINAL, Phase, Status, Task
 
 UNKNOWN_RESET = timedelta(minutes=15)
+TOO_BIG = {End.TIMEOUT, Failure.LIMIT_REACHED, Failure.CONTEXT_TOO_LONG}  # These speak of the story, not the machine.
 
 
 def correct(session: Session, task: Task, feedback: Feedback, **fields: Any) -> None:
     """A rejection or a failed check spends a correction."""
-    fields |= {"phase": Phase.FIX, "feedback": feedback.model_dump(), "repairs": 0}
+    phase = task.phase if task.phase in {Phase.PLAN, Phase.REPRODUCE} else Phase.FIX
+    fields |= {"phase": phase, "feedback": feedback.model_dump(), "repairs": 0}
     if task.corrections >= task.correction_limit:
         _block(session, task, feedback, fields)
     else:
@@ -73,6 +77,8 @@ def fail(job: Job, error: PhaseError) -> None:
             )
             if not recoverable:
                 questions.repeated_errors(session, work, job.phase)
+            elif error.failure in TOO_BIG and job.phase in EDITING:
+                cycle.return_to_po(session, job.story, error)
 
 
 def _block(session: Session, task: Task, feedback: Feedback, fields: dict[str, Any]) -> None:

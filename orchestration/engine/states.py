@@ -55,7 +55,7 @@ def tell(session: Session, kind: str, message: str, task: Task | None = None, ac
 
 def note_decision(session: Session, by: Actor, what: str, task: Task | None = None, **data: Any) -> None:
     """For the audit trail: who decided what, on which commit."""
-    data["commit"] = data.get("commit") or (task and task.commit) or session.story.head
+    data["commit"] = data.get("commit") or (task and task.commit) or session.trunk.head
     tell(session, "decision", f"{by}: {what}", task, str(by), decision=what, **data)
 
 
@@ -67,8 +67,9 @@ def move(session: Session, work: Task | Story, message: str, **fields: Any) -> N
 
 
 def revive(session: Session, work: Task | Story, **fields: Any) -> None:
-    """Take something that has ended back into the run. A task that has landed stays landed."""
-    if isinstance(work, Task) and work.status == Status.DONE:
+    """Take something that has ended back into the run. What is on the epic's branch stays there."""
+    story = work.story if isinstance(work, Task) else work
+    if story.joined or (isinstance(work, Task) and work.status == Status.DONE and not work.role and not story.key):
         raise IllegalMove(f"{work} has landed")
     _change(session, work, "taken up again", fields)
 
@@ -80,7 +81,9 @@ def _change(session: Session, work: Task | Story, message: str, fields: dict[str
     for name, value in fields.items():
         setattr(work, name, value)
     task = work if isinstance(work, Task) else None
-    executor = (task and task.agent) or session.agent or "dev"
+    executor = (work.agent if isinstance(work, Task) else work.executor) or session.agent or "dev"
+    if isinstance(work, Story) and work.key:
+        message = f"{work.key}: {message}"
     place = {"status": work.status, "phase": work.phase, "story": str(task.story_id if task else work.pk)}
     tell(session, "task" if task else "story", message, task, **place, executor=executor)
 

@@ -7,14 +7,14 @@ from django.db import transaction
 from django.db.models import Max, Q
 from django.utils.translation import gettext as _
 
-from orchestration.engine import answers, control, questions
+from orchestration.engine import answers, control, leases, questions, release, tasklist
 from orchestration.engine.advance import advance
 from orchestration.engine.feedback import FailedCheck, Feedback
 from orchestration.engine.states import Actor, Refused, locked, move, note_decision, revive
 from orchestration.models import Checkpoint, CiResult, Session
 from sdd.gates import MAX_REPAIRS
 from sdd.graph import dependants
-from sdd.models import EDITING, FINAL, QUEUE_ORDER, Phase, Status, Task
+from sdd.models import EDITING, FINAL, QUEUE_ORDER, Phase, Status, Story, Task
 from sdd.plan import Mark
 
 PERSON = "a person"
@@ -25,6 +25,14 @@ def offered(task: Task, session: Session) -> list[str]:
     """The actions that would work on this task now."""
     if session.status == Session.Status.ABORTED or task.mark != Mark.OPEN:
         return []
+    if task.role:  # A planning step is skipped at its checkpoint, and its result is revised at the plan's.
+        return [] if task.status in FINAL else [action for action in _usual(task) if action != "cancel"]
+    if task.status in {Status.SKIPPED, Status.CANCELLED} and task.story.joined:
+        return []
+    return _usual(task)
+
+
+def _usual(task: Task) -> list[str]:
     actions: dict[str, list[str]] = {
         Status.PENDING: ["message", "pause", "cancel"],
         Status.RUNNING: ["message", "pause", "retry", "cancel"],
@@ -38,7 +46,7 @@ def offered(task: Task, session: Session) -> list[str]:
 
 def pause(task: Task, by: Actor) -> None:
     with _steering(task, "pause", by) as session:
-        control.take_leases(task.attempts)
+        leases.take(task.attempts)
         move(session, task, "paused", status=Status.PAUSED, not_before=None)
 
 
@@ -51,7 +59,7 @@ def cancel(task: Task, by: Actor) -> None:
     """Its edits are kept, and its dependants are skipped, until it is retried."""
     with _steering(task, "cancel", by) as session:
         answers.settle_own(session, task, "cancel", by)
-        answers.leave_out(session, task, Status.CANCELLED, with_dependants=True)
+        release.leave_out(session, task, Status.CANCELLED, with_dependants=True)
 
 
 def retry(task: Task, by: Actor) -> None:
@@ -62,7 +70,7 @@ def retry(task: Task, by: Actor) -> None:
         answers.answer(checkpoint, Checkpoint.Option.RETRY, by=by)
         return
     with _steering(task, "retry", by) as session:
-        control.take_leases(task.attempts)
+        leases.take(task.attempts)
         if task.status in FINAL:
             _take_back(session, task, by)
         else:
@@ -75,6 +83,7 @@ def message(task: Task, by: Actor, text: str) -> Task:
         if task.status == Status.DONE:
             return _append(
                 session,
+                session.trunk if task.story.joined else task.story,
                 by,
                 f"{task.key[:150]}-change",
                 title=f"Change {task.key}: {task.title}",
@@ -84,16 +93,16 @@ def message(task: Task, by: Actor, text: str) -> Task:
                 optional=True,
             )
         fields: dict[str, object] = {"guidance": f"{task.guidance}\n\n{text}".strip()}
-        if task.phase not in EDITING:
+        if task.phase not in [*EDITING, Phase.PLAN]:
             fields |= {"phase": Phase.FIX, "feedback": Feedback(gate=PERSON, asked=True).model_dump()}
         elif task.status == Status.BLOCKED:
             fields["feedback"] = task.feedback | {"asked": True}
         key = task.waits_for  # The executor is free to write the tests whose absence holds it.
         if answers.settle_own(session, task, "message", by, text) or key == Checkpoint.Kind.NO_TESTS:
             fields |= {"status": Status.PENDING, "waits_for": "", "blocked_by": "", "errors": 0}
-        control.take_leases(task.attempts)  # An executor at work is interrupted, and goes on with the message.
+        leases.take(task.attempts)  # An executor at work is interrupted, and goes on with the message.
         move(session, task, f"{by} asked for a change", **fields)
-        answers.withdraw_if_moot(session, key)
+        release.withdraw_if_moot(session, key)
         return task
 
 
@@ -146,6 +155,7 @@ def _repair_ci(session: Session, result: CiResult, by: Actor) -> Task:
     )
     task = _append(
         session,
+        session.trunk,
         by,
         "ci-repair",
         title=f"Make CI pass: {result.name}",
@@ -163,9 +173,32 @@ def _repair_ci(session: Session, result: CiResult, by: Actor) -> Task:
     return task
 
 
-def _append(session: Session, by: Actor, stem: str, **fields: object) -> Task:
-    answers.reopen(session, by)
-    return answers.append_task(session, session.story, stem, **fields)
+def report_review(session: Session, by: Actor, comments: dict[str, str]) -> None:
+    """Comments on the pull request, by id. Those that are new become one task."""
+    with locked(session.pk) as session:
+        new = {key: text for key, text in comments.items() if key not in session.comments_seen}
+        if not new or control.is_closed(session):
+            return
+        note_decision(session, by, f"{len(new)} review comment(s)")
+        _append(
+            session,
+            session.trunk,
+            by,
+            "review-repair",
+            title="Address the review comments on the pull request",
+            objective="Reviewers of the pull request ask for the changes below. Make them, and nothing else.",
+            description="\n\n".join(new.values()),
+            criteria=["Each comment that asks for a change is addressed."],
+            optional=True,
+        )
+        session.comments_seen += list(new)
+        session.save(update_fields=["comments_seen"])
+        advance(session)
+
+
+def _append(session: Session, story: Story, by: Actor, stem: str, **fields: object) -> Task:
+    control.reopen(session, story, by)
+    return tasklist.append(session, story, stem, **fields)
 
 
 def _take_back(session: Session, task: Task, by: Actor) -> None:
@@ -174,7 +207,10 @@ def _take_back(session: Session, task: Task, by: Actor) -> None:
     out = tasks.filter(status__in=[Status.SKIPPED, Status.CANCELLED]).exclude(mark=Mark.CANCELLED)
     if missing := list(out.filter(key__in=task.depends_on).values_list("key", flat=True)):
         raise Refused(_("Retry what it depends on first: %(tasks)s.") % {"tasks": ", ".join(missing)})
-    answers.reopen(session, by)
+    story = task.story
+    if left_out := session.stories.filter(key__in=story.depends_on, status__in=FINAL, joined=False).first():
+        raise Refused(_("Retry what it depends on first: %(tasks)s.") % {"tasks": left_out.key})
+    control.reopen(session, story, by)
     returning = {
         task.key,
         *out.filter(status=Status.SKIPPED, mark=Mark.OPEN, key__in=dependants(graph, [task.key])).values_list(

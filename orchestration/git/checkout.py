@@ -14,6 +14,7 @@ from sdd.errors import BadInput
 from sdd.text import printable
 
 OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
+SCANNED_COMMITS = 200
 
 
 def git_version() -> str:
@@ -90,13 +91,38 @@ class Checkout:
         stash = shlex.join([*git, "stash", "push", "--include-untracked", "--", *in_the_way])
         return f"{stash} && {merge}" if in_the_way else merge
 
-    def remote(self) -> str:
-        remotes = self.git("remote").splitlines()
-        if "origin" in remotes or len(remotes) == 1:
-            return "origin" if "origin" in remotes else remotes[0]
-        remedy = "Add one with `git remote add origin URL`, or leave out --push."
-        raise BadInput("This repository has no remote named origin to push to.", remedy, self.path)
+    def branch(self) -> str:
+        """The one that is checked out, if any is."""
+        return printable(self.git.run("symbolic-ref", "--quiet", "--short", "HEAD", ok=(0, 1))[1].strip())
 
-    def push(self, branch: str, commit: str) -> None:
-        # To the remote by name, so that its push URL and credentials apply. Never forced.
-        self.git("push", "--quiet", "--no-verify", self.remote(), f"{commit}:refs/heads/{branch}")
+    def remote(self) -> str:
+        """`origin`, or else the only one, or else nothing."""
+        remotes = self.git("remote").splitlines()
+        return "origin" if "origin" in remotes else remotes[0] if len(remotes) == 1 else ""
+
+    def require_remote(self) -> None:
+        if not self.remote():
+            remedy = "Add one with `git remote add origin URL`, or leave out --push."
+            raise BadInput("This repository has no remote named origin to push to.", remedy, self.path)
+
+    def remote_branches(self, seconds: float) -> dict[str, str]:
+        lines = self.git.run("ls-remote", "--heads", self.remote(), seconds=seconds)[1].splitlines()
+        return {ref.removeprefix("refs/heads/"): commit for commit, _, ref in (line.partition("\t") for line in lines)}
+
+    def fetch(self, branch: str, seconds: float) -> None:
+        """The objects of a remote branch. No ref moves."""
+        options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
+        self.git.run("fetch", *options, self.remote(), f"refs/heads/{branch}", seconds=seconds)
+
+    def unpublished(self, base: str, commit: str) -> str:
+        """The patches that pushing `commit` would publish: all since `base`, and the user's latest below it."""
+        log = ["log", "-p", "--format=", "--no-ext-diff", "--no-textconv", "--no-color", "--diff-merges=first-parent"]
+        log += ["--src-prefix=a/", "--dst-prefix=b/"]
+        published = ["--not", f"--remotes={self.remote()}"]
+        ours, theirs = [f"{base}..{commit}"], [f"--max-count={SCANNED_COMMITS}", base]
+        return printable("\n".join(self.git(*log, *commits, *published, "--") for commits in (ours, theirs)))
+
+    def push(self, branch: str, commit: str, seconds: float) -> None:
+        # To the remote by name, so that its push URL and credentials apply. Never forced, and without the user's tags.
+        options = ["--quiet", "--no-verify", "--no-follow-tags"]
+        self.git.run("push", *options, self.remote(), f"{commit}:refs/heads/{branch}", seconds=seconds)

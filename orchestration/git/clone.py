@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,6 +71,10 @@ class Clone:
             changes.append(Change(path, status, old_mode, mode, old_blob))
         return changes
 
+    def deleted(self, old: str, new: str) -> list[str]:
+        """The files that are gone, and were not merely moved."""
+        return self.git.names("diff-tree", "-r", "-z", "-M", "--name-only", "--diff-filter=D", old, new)
+
     def diff(self, old: str, new: str) -> str:
         return printable(self.git("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", old, new))
 
@@ -80,11 +84,15 @@ class Clone:
         numbers = [(int(pair[0]), int(pair[1])) for pair in counts if pair[0].isdigit()]
         return sum(added for added, _ in numbers), sum(removed for _, removed in numbers)
 
-    def commit(self, tree: str, parent: str, message: str, author: Identity = DERA) -> str:
+    def commit(self, tree: str, parent: str, message: str, author: Identity = DERA, merged: str = "") -> str:
         name, email = author
         env = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}
         env |= {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
-        return self.git("commit-tree", "--no-gpg-sign", tree, "-p", parent, stdin=message, env=env)
+        parents = ["-p", parent, *(["-p", merged] if merged else [])]
+        return self.git("commit-tree", "--no-gpg-sign", tree, *parents, stdin=message, env=env)
+
+    def common_base(self, one: str, other: str) -> str:
+        return self.git.run("merge-base", one, other, ok=(0, 1))[1].strip()
 
     def merge(self, ours: str, theirs: str) -> Merge:
         _, output = self.git.run("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs, ok=(0, 1))
@@ -93,8 +101,10 @@ class Clone:
         told = [part.strip() for part in messages.split("\0") if part.startswith("CONFLICT") and "): " in part]
         return Merge(tree, [printable(path) for path in conflicts], printable("\n".join(told)))
 
-    def with_files(self, tree: str, files: Mapping[str, str]) -> str:
+    def with_files(self, tree: str, files: Mapping[str, str], removed: Collection[str] = ()) -> str:
         """`tree` with these texts written into it."""
+        if removed:
+            tree = self._edit(tree, (f"0 {'0' * len(tree)}\t{path}" for path in removed))
         if not files:
             return tree
         listed = self.git.names("--literal-pathspecs", "ls-tree", "-z", tree, "--", *files)

@@ -30,16 +30,25 @@ class Git:
         return self.run(*args, stdin=stdin, env=env)[1].removesuffix("\n")
 
     def run(
-        self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None, ok: Collection[int] = (0,)
+        self,
+        *args: str,
+        stdin: str = "",
+        env: Mapping[str, str] | None = None,
+        ok: Collection[int] = (0,),
+        seconds: float | None = None,
     ) -> tuple[int, str]:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(KEPT)}
-        done = subprocess.run(
-            [*self.prefix, *args],
-            cwd=self.cwd,
-            input=stdin.encode(errors="surrogateescape"),
-            capture_output=True,
-            env={**inherited, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
-        )
+        try:
+            done = subprocess.run(
+                [*self.prefix, *args],
+                cwd=self.cwd,
+                input=stdin.encode(errors="surrogateescape"),
+                capture_output=True,
+                env={**inherited, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+                timeout=seconds,
+            )
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git {args[0]}: timed out after {seconds:g} s") from None
         if done.returncode not in ok:
             raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
         return done.returncode, done.stdout.decode(errors="surrogateescape")

@@ -1,9 +1,8 @@
-"""Handing the branch to the user: in their repository after each landing, and on their remote if they asked."""
+"""Handing the branch to the user, in their repository, after each landing."""
 
 from orchestration.engine.job import Job
-from orchestration.engine.states import move, tell
+from orchestration.engine.states import tell
 from orchestration.models import Attempt
-from sdd.models import Phase
 
 
 def run(job: Job) -> None:
@@ -19,12 +18,3 @@ def run(job: Job) -> None:
         current = job.session.epic
         current.branch, current.delivered = branch, head
         current.save(update_fields=["branch", "delivered"])
-
-
-def push(job: Job) -> None:
-    branch = job.session.epic.branch
-    job.session.checkout.push(branch, job.story.head)
-    with job.concluding(Attempt.Outcome.PASSED):
-        job.session.push, job.session.pushed = False, True
-        job.session.save(update_fields=["push", "pushed"])
-        move(job.session, job.story, f"Pushed {branch}.", phase=Phase.DELIVER)

@@ -1,66 +1,86 @@
-"""Develop, fix and repair: the executor edits a worktree, and Dera commits what it leaves."""
+"""Reproduce, develop, fix and repair: the executor edits a worktree, and Dera commits what it leaves."""
 
 from typing import Any
 
 from orchestration.agent_run import AgentRun, workplace
 from orchestration.agents.protocol import Failure
-from orchestration.config import FOLDER
+from orchestration.agents.replies import question_in
+from orchestration.config import is_setting
+from orchestration.engine import questions
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.job import Job, PhaseError
 from orchestration.engine.states import move, tell
 from orchestration.models import Attempt
+from orchestration.phases import reproduce
 from sdd.models import Phase, Status, Task
 from sdd.text import printable
 
+NOTES_CHARACTERS = 2000
 FRESH_START = {Failure.CONVERSATION_LOST, Failure.CONTEXT_TOO_LONG}
 
 
 def run(job: Job) -> None:
     task, clone = job.task, job.clone
     with workplace(job) as worktree:
-        saved = clone.git.resolve(f"refs/dera/{task.work_ref}")
-        base, start, conflicts = (clone.git.resolve(f"{saved}^"), saved, "") if saved else _starting_point(job)
+        base, start, conflicts, resumed = starting_point(job)
         agent = AgentRun(job, worktree, start, base=base)
         context: dict[str, Any] = {
             "feedback": Feedback(**task.feedback) if task.feedback else None,
-            "interrupted": bool(saved and clone.changes(task.commit or base, saved)),
+            "interrupted": resumed and bool(clone.changes(task.commit or base, start)),
             "conflicts": conflicts,
             "landed": _landed(job),
+            "kind": job.session.request.kind if job.story.key else "",
         }
         worktree.begin_editing(task.work_ref, base)
         try:
             try:
-                agent(resume=(resume := task.conversation), **context)
+                reply = agent(resume=(resume := task.conversation), **context)
             except PhaseError as error:
                 if not resume or error.failure not in FRESH_START:
                     raise
-                agent(**context)
+                reply = agent(**context)
         finally:
             commit = worktree.save()
 
-    changes = clone.changes(base, commit)
-    protected = _protected(job)
-    if discarded := [c for c in changes if c.path in protected or c.path.partition("/")[0] == FOLDER]:
-        commit = clone.commit(clone.without(commit, discarded), base, "Work in progress")
-    added, removed = clone.size(base, commit)
+    if question := question_in(reply.text):
+        with job.concluding(Attempt.Outcome.WAITING):
+            questions.from_agent(job.session, task, question)
+        return
+    fields, discarded = revision(job, base, commit)
+    if not task.notes or job.phase == Phase.DEVELOP:
+        fields["notes"] = printable(reply.text).strip()[-NOTES_CHARACTERS:]
+    if job.phase == Phase.REPRODUCE:
+        reproduce.conclude(job, fields)
+        return
     with job.concluding(Attempt.Outcome.PASSED):
         if discarded:
-            paths = printable(", ".join(change.path for change in discarded))
-            tell(job.session, "note", f"edits to the plan or to Dera's settings were discarded: {paths}", task)
-        fields = {"revision": task.revision + 1, "base": base, "commit": commit, "exempt": False, "checks": ""}
-        fields |= {"added": added, "removed": removed}
+            tell(job.session, "note", f"edits to the plan or to Dera's settings were discarded: {discarded}", task)
         move(job.session, task, f"{job.phase} finished", phase=Phase.CHECK, **fields)
 
 
-def _starting_point(job: Job) -> tuple[str, str, str]:
-    """The base, the commit to edit, and git's account of the conflicts in it."""
-    task, head = job.task, job.story.head
+def revision(job: Job, base: str, commit: str) -> tuple[dict[str, Any], str]:
+    """The task's fields once these edits are its next revision, and the files whose edits do not count."""
+    task, clone, protected = job.task, job.clone, _protected(job)
+    carried = clone.changes(clone.common_base(base, task.carries), task.carries) if task.carries else []
+    changes = [change for change in clone.changes(base, commit) if change.path not in {c.path for c in carried}]
+    if discarded := [c for c in changes if c.path in protected or is_setting(c.path)]:
+        commit = clone.commit(clone.without(commit, discarded), base, "Work in progress")
+    added, removed = clone.size(base, commit)
+    fields = {"revision": task.revision + 1, "base": base, "commit": commit, "exempt": False, "checks": ""}
+    return fields | {"added": added, "removed": removed}, printable(", ".join(change.path for change in discarded))
+
+
+def starting_point(job: Job) -> tuple[str, str, str, bool]:
+    """The base, the commit to edit, git's account of the conflicts in it, and whether it holds unfinished edits."""
+    task, head, clone = job.task, job.story.head, job.clone
+    if saved := clone.git.resolve(f"refs/dera/{task.work_ref}"):
+        return clone.git.resolve(f"{saved}^"), saved, "", True
     if not task.commit:
-        return head, head, ""
-    if job.phase != Phase.REPAIR or task.base == head:
-        return task.base, task.commit, ""
-    merge = job.clone.merge(head, task.commit)
-    return head, job.clone.commit(merge.tree, head, "Merged for repair"), merge.messages
+        return head, head, "", False
+    if (task.phase != Phase.REPAIR and not task.carries) or task.base == head:
+        return task.base, task.commit, "", False
+    merge = clone.merge(head, task.commit)
+    return head, clone.commit(merge.tree, head, "Merged for repair"), merge.messages, False
 
 
 def _landed(job: Job) -> list[Task]:
@@ -73,5 +93,6 @@ def _landed(job: Job) -> list[Task]:
 
 
 def _protected(job: Job) -> set[str]:
-    epic = job.session.epic
-    return {*epic.plan_files, *(path for path in epic.documents.values() if path not in job.task.files)}
+    story = job.story
+    written = [*story.documents.values(), *story.epic.documents.values_list("path", flat=True)]
+    return {*story.plan_files, *(path for path in written if path not in job.task.files)}

@@ -7,12 +7,10 @@ nothing overtakes lands on the proof that it already has.
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils.translation import gettext_noop
-
 from orchestration.checks.prove import prove
 from orchestration.engine import questions, setbacks
 from orchestration.engine.branch import Overtaken, Proof
-from orchestration.engine.feedback import Feedback
+from orchestration.engine.feedback import CHECKS, MERGE, Feedback
 from orchestration.engine.job import Job
 from orchestration.git.clone import Change
 from orchestration.models import Attempt
@@ -22,9 +20,6 @@ from sdd.models import CheckRun, Phase
 from sdd.plan import Progress
 from sdd.progress import progress_of
 from sdd.text import printable
-
-CHECKS = gettext_noop("Dera's checks")
-MERGE = gettext_noop("the merge")
 
 
 @dataclass(frozen=True)
@@ -69,47 +64,49 @@ def integrate(job: Job) -> Candidate | None:
         return None
     tree = with_marks(job, clone.tree(commit), progress_of(job.story, landing=task))
     proof = prove(job, tree, head)
-    candidate = Candidate(head, commit, changes, proof, proof.word(job.session))
-    if objections := candidate.proof.objections(job.session):
+    candidate = Candidate(head, commit, changes, proof, proof.word(job.story))
+    if objections := candidate.proof.objections(job.story):
         _refuse(job, candidate, objections)
         return None
     return candidate
 
 
 def with_marks(job: Job, tree: str, progress: Progress) -> str:
-    epic, before = job.session.epic, {}
+    story, before = job.story, {}
+    if not story.format:
+        return tree
 
     def read(name: str) -> str | None:
-        path = epic.beside_plan(name)
-        before[name] = job.clone.read(tree, path) if path in epic.plan_files else None
+        path = story.beside_plan(name)
+        before[name] = job.clone.read(tree, path) if path in story.plan_files else None
         return before[name]
 
-    files = write_progress(epic.format, read, epic.plan_path.rpartition("/")[2], epic.tag, progress)
+    files = write_progress(story.format, read, story.plan_path.rpartition("/")[2], story.epic.tag, progress)
     return job.clone.with_files(
-        tree, {epic.beside_plan(name): text for name, text in files.items() if text != before[name]}
+        tree, {story.beside_plan(name): text for name, text in files.items() if before[name] not in {None, text}}
     )
 
 
 def _refuse(job: Job, candidate: Candidate, objections: list[CheckRun]) -> None:
-    task, session = job.task, job.session
-    no_suite = not session.has_tests and all(run.result == CheckRun.Result.NO_TESTS for run in objections)
+    task, story = job.task, job.story
+    no_suite = not story.has_tests and all(run.result == CheckRun.Result.NO_TESTS for run in objections)
     if no_suite and not any(map(is_test, task.files)):
         with job.concluding(Attempt.Outcome.WAITING):
-            if job.story.head != candidate.head or not candidate.proof.objections(job.session):
+            if job.story.head != candidate.head or not candidate.proof.objections(job.story):
                 raise Overtaken  # A suite may have landed, or the question been answered, meanwhile.
             questions.no_tests(job.session, task, objections)
     elif task.repairs or (task.base != candidate.head and (job.phase == Phase.LAND or _green_alone(job))):
         summary = "It passed the checks alone, but fails them together with work that landed first."
-        _repair(job, Feedback.from_checks(MERGE, summary, objections, session.old_failures), **candidate.fields)
+        _repair(job, Feedback.from_checks(MERGE, summary, objections, story.old_failures), **candidate.fields)
     else:
         summary = "No test was found. This task is to add some." if no_suite else ""
         with job.concluding(Attempt.Outcome.REJECTED):
-            feedback = Feedback.from_checks(CHECKS, summary, objections, session.old_failures)
+            feedback = Feedback.from_checks(CHECKS, summary, objections, story.old_failures)
             setbacks.correct(job.session, task, feedback, **candidate.fields)
 
 
 def _green_alone(job: Job) -> bool:
-    return not prove(job, job.clone.tree(job.task.commit), job.task.base).objections(job.session)
+    return not prove(job, job.clone.tree(job.task.commit), job.task.base).objections(job.story)
 
 
 def _repair(job: Job, feedback: Feedback, **fields: Any) -> None:

@@ -1,8 +1,9 @@
-"""Getting a verdict from a reviewer, who starts fresh and whose edits go nowhere."""
+"""Getting an answer from a reviewer or planner, who starts fresh and whose edits go nowhere."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from orchestration.agent_run import AgentRun, workplace
+from orchestration.agent_run import AgentRun, numbered, workplace
 from orchestration.agents.protocol import Failure
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.job import Job, PhaseError
@@ -10,25 +11,30 @@ from sdd import gates, verdicts
 from sdd.models import CheckRun, Phase, Verdict
 
 DIFF_CHARACTERS = 60_000
+Answer = TypeVar("Answer")
+
+
+def consult(job: Job, base: str, commit: str, read: Callable[[str], Answer], **context: Any) -> Answer:
+    """What an agent that edits nothing answers. If `read` cannot use it, the next try is told why."""
+    last = job.story.attempts.filter(task=job.attempt.task, phase=job.phase).exclude(pk=job.attempt.pk).last()
+    unreadable = job.work.last_error if last and last.failure == Failure.UNREADABLE else ""
+    with workplace(job) as worktree:
+        reply = AgentRun(job, worktree, commit, base=base)(unreadable=unreadable, **context)
+    try:
+        return read(reply.text)
+    except verdicts.Unreadable as error:
+        raise PhaseError(Failure.UNREADABLE, str(error)) from None
 
 
 def judge(job: Job, base: str, commit: str, runs: list[CheckRun], **context: Any) -> tuple[Verdict, Feedback]:
     """The verdict, not yet saved, and what in it would need mending."""
-    diff, work, task = job.clone.diff(base, commit), job.work, job.attempt.task
-    last = job.story.attempts.filter(task=task, phase=job.phase).exclude(pk=job.attempt.pk).last()
-    with workplace(job) as worktree:
-        agent = AgentRun(job, worktree, commit, base=base)
-        reply = agent(
-            diff=diff[:DIFF_CHARACTERS],
-            diff_is_cut=len(diff) > DIFF_CHARACTERS,
-            runs=runs,
-            unreadable=work.last_error if last and last.failure == Failure.UNREADABLE else "",
-            **context,
-        )
-    try:
-        judgement = verdicts.parse(reply.text, [c["id"] for c in agent.criteria] if job.phase == Phase.QA else [])
-    except verdicts.Unreadable as error:
-        raise PhaseError(Failure.UNREADABLE, str(error)) from None
+    diff, task = job.clone.diff(base, commit), job.attempt.task
+    shown = {"diff": diff[:DIFF_CHARACTERS], "diff_is_cut": len(diff) > DIFF_CHARACTERS, "runs": runs}
+    criteria = numbered(task.criteria if task else job.story.completion)
+    # QA, and the gate of a story that Bob planned, have to answer each criterion.
+    thorough = job.phase == Phase.QA or (job.phase == Phase.QUALITY_GATE and job.story.key)
+    must_cover = [criterion["id"] for criterion in criteria if thorough]
+    judgement = consult(job, base, commit, lambda text: verdicts.parse(text, must_cover), **shown, **context)
     verdict = Verdict(
         story=job.story,
         task=task,
@@ -38,4 +44,4 @@ def judge(job: Job, base: str, commit: str, runs: list[CheckRun], **context: Any
         passed=gates.passes(job.phase, judgement),
         reply=judgement.model_dump(),
     )
-    return verdict, Feedback.from_judgement(verdict.get_gate_display(), verdict.judgement, agent.criteria)
+    return verdict, Feedback.from_judgement(verdict.get_gate_display(), verdict.judgement, criteria)

@@ -12,7 +12,11 @@ def run(job: Job) -> None:
     if candidate is None:
         return
     task, proof = job.task, candidate.proof
-    commit = job.clone.commit(proof.tree, candidate.head, _message(task, proof), tuple(job.session.author))
+    commit = job.clone.commit(
+        proof.tree, candidate.head, _message(task, proof), tuple(job.session.author), task.carries
+    )
+    if job.story.key:  # Until the story joins the epic, no other ref holds this.
+        job.clone.keep(f"stories/{job.story.pk}/{commit}", commit)
     with job.concluding(Attempt.Outcome.PASSED):
         move_branch(job.session, job.story, old=candidate.head, commit=commit, proof=proof, task=task)
 
@@ -27,8 +31,10 @@ def _message(task: Task, proof: Proof) -> str:
         "Dera-Review": words.get(Phase.REVIEW, "exempt (no code)"),
         "Dera-Corrections": str(task.corrections),
     }
+    return message(f"{task.key}: {task.title}", trailers)
+
+
+def message(subject: str, trailers: dict[str, str]) -> str:
     # Each part on one line, so that no text from a plan can pass for a trailer.
-    subject, *lines = (
-        " ".join(part.split()) for part in [f"{task.key}: {task.title}", *map(": ".join, trailers.items())]
-    )
+    subject, *lines = (" ".join(part.split()) for part in [subject, *map(": ".join, trailers.items())])
     return f"{subject}\n\n" + "\n".join(lines) + "\n"

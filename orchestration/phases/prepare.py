@@ -4,6 +4,7 @@ import re
 
 from django.conf import settings
 
+from orchestration.bob import flow
 from orchestration.checks.prove import prove
 from orchestration.engine import questions
 from orchestration.engine.branch import adopt
@@ -14,7 +15,7 @@ from orchestration.process import sandbox, tools
 from orchestration.room import is_confined
 from sdd.errors import BadInput
 from sdd.gates import is_test
-from sdd.models import CheckRun, Phase, Status, Story
+from sdd.models import CheckRun, Status, Story
 
 
 def run(job: Job) -> None:
@@ -27,12 +28,13 @@ def run(job: Job) -> None:
     # With no command at all, or a plan that sets out to write tests, only the first task's tree can tell.
     faults = [
         run
-        for run in proof.objections(job.session)
-        if run.result != CheckRun.Result.NO_TESTS or (run.command and not _plans_tests(job.story))
+        for run in proof.objections(job.story)
+        if run.result != CheckRun.Result.NO_TESTS
+        or (run.command and not job.session.is_bobs and not _plans_tests(job.story))
     ]
     with job.concluding(Attempt.Outcome.WAITING if faults else Attempt.Outcome.PASSED):
-        adopt(job.session, proof)
-        for name, tests in job.session.old_failures.items():
+        adopt(job.session, job.story, proof)
+        for name, tests in job.story.old_failures.items():
             tell(
                 job.session, "note", f"These tests of `{name}` already fail, and no task is blamed: {', '.join(tests)}."
             )
@@ -40,7 +42,7 @@ def run(job: Job) -> None:
             questions.unusable_checks(job.session, job.story, faults)
         else:
             listed = "; ".join(f"{name}: {command}" for name, command in proof.checks.items()) or "none yet"
-            move(job.session, job.story, f"Checks: {listed}", phase=Phase.DEVELOPMENT)
+            move(job.session, job.story, f"Checks: {listed}", phase=flow.first_phase(job.session))
 
 
 def _sandbox_fault() -> str:

@@ -16,7 +16,7 @@ def run(job: Job) -> None:
     before = clone.tree(head)
     tree = with_marks(job, before, progress)
     proof = prove(job, tree, head) if tree != before else None
-    if proof and (objections := proof.objections(job.session)):
+    if proof and (objections := proof.setbacks(story)):
         if final:
             raise PhaseError("checks", f"With the plan's final marks written, {objections[0]}\n{objections[0].output}")
         proof = None  # The checkpoint tells of the block all the same.

@@ -31,6 +31,8 @@ HEADINGS = (
     "# QA for task",
     "# Tech review of",
     "# Completion of",
+    "# Planning:",
+    "# Validation of story",
 )
 
 

@@ -1,15 +1,18 @@
 import pytest
 
-from orchestration import config
+from orchestration import config, layers
 from sdd.errors import BadInput
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+
     def read(text):
         (tmp_path / config.FOLDER).mkdir(exist_ok=True)
         (tmp_path / config.FILE).write_bytes(text.encode())
-        return config.load(tmp_path)
+        resolved = layers.resolve(tmp_path)
+        return resolved.config, resolved.notes
 
     return read
 

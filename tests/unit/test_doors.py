@@ -124,7 +124,7 @@ def test_no_pages_query_count_grows_with_its_rows(admin_client, checkpoint):
     counts()
     few = counts()
     for _ in range(3):
-        populate(checkpoint.session.story)
+        populate(checkpoint.session.trunk)
         populate(StoryFactory())
     assert counts() == few
 
@@ -176,7 +176,7 @@ def test_a_viewer_sees_an_approver_decides_and_an_administrator_manages(django_u
 
 
 def test_bulk_answers_ask_for_a_comment_and_pass_over_what_is_destructive(admin_client, checkpoint):
-    others = [populate(checkpoint.session.story) for _ in range(2)]
+    others = [populate(checkpoint.session.trunk) for _ in range(2)]
     Checkpoint.objects.filter(pk=others[1].pk).update(kind="C005")
     chosen = {"action": "retry_selected", "_selected_action": [each.pk for each in (checkpoint, *others)]}
     assert "in bulk: 1" in admin_client.post(admin_url(Checkpoint, "changelist"), chosen).text

@@ -18,7 +18,7 @@ def statuses():
 def finished(db):
     task = TaskFactory(status=Status.DONE, commit="b" * 40, story__status=Status.DONE, story__phase=Phase.DELIVER)
     AttemptFactory(task=task, phase=Phase.PREPARE, ended_at=task.updated_at)
-    Session.objects.update(status=Session.Status.DONE, pushed=True)
+    Session.objects.update(status=Session.Status.DONE, push="yes", pushed="a" * 40)
     return Task.objects.get()
 
 

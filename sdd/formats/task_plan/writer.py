@@ -6,6 +6,7 @@ import yaml
 
 from sdd.formats.markdown import Document, Span
 from sdd.formats.task_plan import layout
+from sdd.formats.yaml_text import set_value
 from sdd.plan import Progress, Reader
 from sdd.text import fold
 
@@ -78,41 +79,10 @@ def _write_state(text: str, progress: Progress) -> str:
     if progress.ended:
         values["summary"] = summary
     try:
-        edited = _set(text, ["current_step"], "execution")
+        edited = set_value(text, ["current_step"], "execution")
         for key, value in values.items():
-            edited = _set(edited, ["steps", "execution", key], value)
+            edited = set_value(edited, ["steps", "execution", key], value)
         yaml.compose(edited)
     except yaml.YAMLError:
         return text  # Not ours to mend: the tool that made this file cannot read it either.
     return edited
-
-
-def _set(text: str, path: list[str], value: str) -> str:
-    """Set one scalar of a YAML document in place, keeping its comments, quotes and line ends."""
-    newline = "\r\n" if "\r\n" in text else "\n"
-    node, depth, column = yaml.compose(text), 0, -2
-    while depth < len(path) and isinstance(node, yaml.MappingNode):
-        entry = next(((key, child) for key, child in node.value if key.value == path[depth]), None)
-        if entry is None:
-            break
-        column, node, depth = entry[0].start_mark.column, entry[1], depth + 1
-    if node and depth == len(path):
-        style = getattr(node, "style", None)
-        quote = style if style in {'"', "'"} and value[0] != '"' else ""
-        start, end = node.start_mark.index, len(text[: node.end_mark.index].rstrip())
-        return f"{text[:start]}{' ' * (start >= end)}{quote}{value}{quote}{text[max(start, end) :]}"
-    if isinstance(node, yaml.MappingNode) and node.flow_style:
-        for key in reversed(path[depth + 1 :]):
-            value = f"{{{key}: {value}}}"
-        at = len(text[: node.end_mark.index - 1].rstrip())
-        return f"{text[:at]}{', ' * bool(node.value)}{path[depth]}: {value}{text[at:]}"
-    indent = node.value[0][0].start_mark.column if isinstance(node, yaml.MappingNode) else column + 2
-    if isinstance(node, yaml.ScalarNode):  # `execution: pending` gives way to the mapping
-        text, at = text[: node.start_mark.index].rstrip(" ") + text[node.end_mark.index :], node.start_mark.index - 1
-    else:
-        while isinstance(node, yaml.CollectionNode) and not node.flow_style:
-            node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
-        at = len(text[: node.end_mark.index].rstrip()) if node else len(text)
-    at += len(re.split(r"[\r\n]", text[at:], maxsplit=1)[0])
-    lines = [f"{newline}{' ' * (indent + 2 * n)}{key}:" for n, key in enumerate(path[depth:])]
-    return f"{text[:at]}{''.join(lines)} {value}{text[at:]}"

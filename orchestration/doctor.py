@@ -1,0 +1,75 @@
+"""The tools and logins that Dera needs, for `dera doctor` and for onboarding."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from orchestration import setup
+from orchestration.git.checkout import git_version
+from orchestration.git.github import GitHub, GitHubError
+from sdd.errors import BadInput
+
+KEYS = {"claude": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY"}
+PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
+
+
+class Finding(NamedTuple):
+    name: str
+    level: Literal["ok", "note", "fail"]
+    detail: str
+    remedy: str = ""
+
+
+def tools() -> list[Finding]:
+    return [_git(), *_agents(), _gh()]
+
+
+def _git() -> Finding:
+    try:
+        return Finding("git", "ok", git_version())
+    except BadInput as error:
+        return Finding("git", "fail", error.problem, error.remedy)
+
+
+def _agents() -> list[Finding]:
+    """One working CLI is enough."""
+    findings = [_agent(name) for name in setup.CLIS]
+    usable = any(finding.level == "ok" for finding in findings)
+    return [found._replace(level="note") if usable and found.level == "fail" else found for found in findings]
+
+
+def _agent(name: str) -> Finding:
+    adapter = setup.CLIS[name]
+    remedy = f"Install it: npm install -g {PACKAGES[name]}"
+    if not shutil.which(adapter.program):
+        return Finding(name, "fail", "not installed", remedy)
+    try:
+        version = subprocess.check_output(
+            [adapter.program, "--version"], text=True, stderr=subprocess.DEVNULL, timeout=30
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        return Finding(name, "fail", f"does not start: {error}", remedy)
+    if not setup.logged_in(adapter, os.environ.get("PATH", os.defpath)):
+        return Finding(name, "fail", f"{version.strip()}, not logged in", adapter.login_remedy)
+    payer = f"paid for by the key in {KEYS[name]}" if os.environ.get(KEYS[name]) else "logged in"
+    return Finding(name, "ok", f"{version.strip()}, {payer}")
+
+
+def _gh() -> Finding:
+    without = "Without it, a branch is the delivery."
+    if not shutil.which("gh"):
+        return Finding("gh", "note", "not installed", f"For pull requests, install GitHub's `gh`. {without}")
+    try:
+        GitHub(Path.home(), os.environ.get("PATH", os.defpath), seconds=15).check_login()
+    except GitHubError:
+        return Finding("gh", "note", "not logged in", f"For pull requests, run `gh auth login`. {without}")
+    return Finding("gh", "ok", "logged in")
+
+
+def lines(findings: list[Finding]) -> str:
+    return "\n".join(
+        f"{level:<5} {name:<8} {detail}" + (f"\n{'':<15}{remedy}" if remedy else "")
+        for name, level, detail, remedy in findings
+    )
