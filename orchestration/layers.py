@@ -98,7 +98,7 @@ def store(path: Path, values: Mapping[str, str]) -> None:
     for key, value in values.items():
         if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", key) or key.partition(".")[0] not in Config.model_fields:
             raise BadInput(f"{key}: there is no such setting.", suggest(key.partition(".")[0], Config.model_fields))
-        plain = re.fullmatch(r"\w([\w ./=-]*[\w.])?", value, re.ASCII)
+        plain = re.fullmatch(r"(?!null$)\w([\w ./=-]*[\w.])?", value, re.ASCII)
         text = set_value(text, key.split("."), value if plain else json.dumps(value, ensure_ascii=False))
     _parse(text, path, [])
     try:

@@ -66,7 +66,9 @@ def summarise(session: Session) -> dict[str, Any]:
         "completion": report.completion(story),
         "user_stories": epic.user_stories,
         "old_failures": [test for tests in story.old_failures.values() for test in tests],
-        "checkpoints": [question(open_) for open_ in surface.in_order(session.checkpoints.filter(answer=""))],
+        "checkpoints": [
+            question(open_) for open_ in surface.in_order(session.checkpoints.filter(answer="").select_related("task"))
+        ],
         "decisions": [
             {name: getattr(checkpoint, name) for name in ("reason", "answer", "answered_by", "comment")}
             for checkpoint in session.checkpoints.exclude(answered_by="")

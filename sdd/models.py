@@ -235,6 +235,7 @@ class Task(Work):
     optional = models.BooleanField(default=False)  # A person asked for it, and may take that back.
     reproduces = models.BooleanField(default=False, help_text="Its tests have to fail without its code.")
     carries = models.CharField(max_length=64, blank=True, help_text="A commit that it merges into the branch.")
+    shelved = models.BooleanField(default=False, help_text="It landed on a story that was then left out.")
     landed_checks = models.ManyToManyField("CheckRun", blank=True, related_name="+")
 
     class Meta:

@@ -35,7 +35,7 @@ def sign_in(request: HttpRequest, token: str) -> HttpResponse:
 @requires(Scope.READ)
 @shared
 def inbox(request: HttpRequest) -> HttpResponse:
-    waiting = Checkpoint.objects.filter(answer="").select_related("session__epic__project", "task")
+    waiting = Checkpoint.objects.filter(answer="").select_related("session__epic__project", "story", "task")
     return page(request, "inbox", frame() | {"shown": Paginator(waiting, 25).get_page(request.GET.get("page"))})
 
 

@@ -94,7 +94,10 @@ class Codex(JsonLines):
 
     @classmethod
     def conversation(cls, name: str, command: list[str], model: str, worktree: Path) -> list[str]:
-        options = ["-C", str(worktree), "-s", "danger-full-access", *(["-m", model] if model else [])]
+        # A daemon would run outside Dera's sandbox, or fail to start inside it.
+        options = ["--no-daemon", "-C", str(worktree), "-s", "danger-full-access", *(["-m", model] if model else [])]
+        # Otherwise it asks whether to trust the folder, and cannot save the answer in its read-only settings.
+        options += ["-c", f'projects={{{json.dumps(str(worktree), ensure_ascii=False)}={{trust_level="untrusted"}}}}']
         return [*(command or [cls.program]), *(["resume", name] if name else []), *options]
 
     def handle(self, event: dict[str, Any]) -> Iterator[Entry]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
 from orchestration.bob import drafts
@@ -13,6 +14,7 @@ from sdd.drafts import StorySpec, needs_tests
 from sdd.formats.task_plan.author import ENTRY, SPEC
 from sdd.formats.task_plan.reader import NAME
 from sdd.gates import MAX_CORRECTIONS, MAX_ROUNDS, overlap
+from sdd.graph import dependants
 from sdd.models import FINAL, Phase, Status, Story, Task
 
 
@@ -76,16 +78,38 @@ def return_to_po(session: Session, story: Story, error: Exception) -> None:
         move(session, story, "It goes back to the product owner.", phase=Phase.VALIDATION, **fields)
 
 
+def shelve(session: Session, story: Story, status: Status) -> None:
+    """What landed on a story that will not join the epic is not done."""
+    for task in story.tasks.filter(status=Status.DONE) if story.key else ():
+        revive(session, task, f"left out with {story.key}", status=status, shelved=True)
+
+
+def take_back(session: Session, story: Story) -> None:
+    """A story that was left out returns where it stood, with the stories that went with it."""
+    out = dict(session.stories.filter(status=Status.SKIPPED).values_list("key", "depends_on"))
+    returning = {story.key, *dependants(out, [story.key])}
+    returning -= dependants(out, out.keys() - returning)
+    for each in session.stories.filter(key__in=returning):
+        for task in each.tasks.filter(
+            Q(shelved=True) | Q(optional=False), status__in=[Status.SKIPPED, Status.CANCELLED]
+        ):
+            fresh = {"errors": 0, "repairs": 0, "blocked_by": "", "shelved": False}
+            revive(session, task, "taken up again", status=Status.DONE if task.shelved else Status.PENDING, **fresh)
+        # Through validation, so that a question which was open when it was left out is put again.
+        status = Status.RUNNING if each.started_at else Status.PENDING
+        revive(session, each, status=status, phase=Phase.VALIDATION, errors=0, rounds={})
+
+
 def start_over(session: Session, story: Story) -> None:
     waiting: dict[str, Any] = {"errors": 0, "waits_for": "", "not_before": None, "feedback": {}}
     for task in story.tasks.all():
         if task.key != story.key and not task.digest:  # added for work that is now set aside
-            revive(session, task, status=Status.CANCELLED, optional=True, **waiting)
+            revive(session, task, "set aside", status=Status.CANCELLED, optional=True, **waiting)
             continue
         blank = dict.fromkeys(["base", "commit", "checks", "conversation", "blocked_by", "notes"], "")
         counts = {"corrections": 0, "correction_limit": MAX_CORRECTIONS, "repairs": 0, "added": 0, "removed": 0}
         fresh = {"phase": _first_phase(task.reproduces), "revision": task.revision + 1, "changed": [], "conflicts": []}
-        revive(session, task, status=Status.PENDING, **waiting, **blank, **counts, **fresh)
+        revive(session, task, "starts over", status=Status.PENDING, **waiting, **blank, **counts, **fresh)
     fields: dict[str, Any] = {"rounds": {}, "findings": [], "proven": [], "started_at": None}
     move(session, story, "Starts over.", status=Status.PENDING, phase=Phase.VALIDATION, **waiting, **fields)
 

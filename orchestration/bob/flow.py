@@ -75,7 +75,7 @@ def _add(
     elif task.status in FINAL:
         told = task.guidance if guidance in task.guidance else f"{task.guidance}\n{guidance}".strip()
         limit = task.corrections + MAX_CORRECTIONS
-        revive(session, task, status=Status.PENDING, guidance=told, correction_limit=limit, **fields)
+        revive(session, task, "runs again", status=Status.PENDING, guidance=told, correction_limit=limit, **fields)
 
 
 def _in_turn(session: Session, trunk: Story, roles: list[str], guidance: str = "") -> None:

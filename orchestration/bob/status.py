@@ -68,7 +68,8 @@ def lesson(session: Session) -> list[str]:
     lines = [
         f"{label}: {agent[key]}" for agent in agents[:4] for label, key in ((_("Why"), "reason"), (_("Next"), "next"))
     ]
-    return list(dict.fromkeys([*lines, *(f"{_('Trade-off')}: {text}" for text in explain.tradeoffs(session)[-5:])]))
+    choice = _("Trade-off")
+    return list(dict.fromkeys([*lines, *(f"{choice}: {text}" for text in explain.tradeoffs(session)[-5:])]))
 
 
 def snapshot() -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """What people do to a whole run: pause it, go on with it, end it."""
 
+from typing import Any
+
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -45,6 +47,7 @@ def abort(session_id: int, by: Actor) -> None:
             if story.joined:
                 move(session, story, "Done.", status=Status.DONE, **ended)
             else:
+                cycle.shelve(session, story, Status.CANCELLED)
                 move(session, story, "Cancelled.", status=Status.CANCELLED, **ended)
         session.checkpoints.filter(answer="").update(answer="withdrawn", answered_at=timezone.now())
         move_session(session, Session.Status.ABORTED, f"Aborted by {by}.")
@@ -109,16 +112,16 @@ def reopen(session: Session, story: Story, by: Actor) -> None:
         raise Refused(_("This run was aborted or replaced. Start a fresh one."))
     if story.key:
         reopen(session, session.trunk, by)
+        if story.status in FINAL:
+            cycle.take_back(session, story)
+            return
     if story.status not in FINAL and story.phase in BEFORE_THE_END:
         return
     _settle_questions(session, story, "reopen", by)
     leases.take(story.attempts)
-    status, phase = Status.RUNNING, Phase.DEVELOPMENT
-    if story.key and not story.attempts.filter(task__isnull=False).exists():
-        status, phase = Status.PENDING, Phase.VALIDATION
-    elif not story.key and not story.attempts.filter(phase=Phase.PREPARE).exists():
-        phase = Phase.PREPARE
-    revive(session, story, status=status, phase=phase, proven=[], waits_for="", errors=0, not_before=None)
+    prepared = story.key or story.attempts.filter(phase=Phase.PREPARE).exists()
+    fresh: dict[str, Any] = {"proven": [], "waits_for": "", "errors": 0, "not_before": None}
+    revive(session, story, status=Status.RUNNING, phase=Phase.DEVELOPMENT if prepared else Phase.PREPARE, **fresh)
     if session.status not in Session.UNFINISHED:
         move_session(session, Session.Status.RUNNING, "The run goes on.")
 

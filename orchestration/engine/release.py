@@ -5,7 +5,7 @@ from typing import Any
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from orchestration.bob import asks, flow, surface
+from orchestration.bob import asks, cycle, flow, surface
 from orchestration.engine import leases, tasklist
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.states import Actor, Refused, move, move_session, note_decision, tell
@@ -170,6 +170,7 @@ def leave_out_story(session: Session, story: Story, *, with_dependants: bool) ->
     for each in [story, *stories.filter(key__in=dependants(graph, [story.key]))]:
         for task in each.tasks.exclude(status__in=FINAL):
             _end(session, task, f"skipped with {story.key}", Status.SKIPPED)
+        cycle.shelve(session, each, Status.SKIPPED)
         _end(session, each, "Left out.", Status.SKIPPED)
 
 

@@ -66,12 +66,12 @@ def move(session: Session, work: Task | Story, message: str, **fields: Any) -> N
     _change(session, work, message, fields)
 
 
-def revive(session: Session, work: Task | Story, **fields: Any) -> None:
+def revive(session: Session, work: Task | Story, message: str = "taken up again", /, **fields: Any) -> None:
     """Take something that has ended back into the run. What is on the epic's branch stays there."""
     story = work.story if isinstance(work, Task) else work
     if story.joined or (isinstance(work, Task) and work.status == Status.DONE and not work.role and not story.key):
         raise IllegalMove(f"{work} has landed")
-    _change(session, work, "taken up again", fields)
+    _change(session, work, message, fields)
 
 
 def _change(session: Session, work: Task | Story, message: str, fields: dict[str, Any]) -> None:

@@ -205,7 +205,8 @@ def _take_back(session: Session, task: Task, by: Actor) -> None:
     tasks = task.story.tasks
     graph = dict(tasks.exclude(status=Status.DONE).values_list("key", "depends_on"))
     out = tasks.filter(status__in=[Status.SKIPPED, Status.CANCELLED]).exclude(mark=Mark.CANCELLED)
-    if missing := list(out.filter(key__in=task.depends_on).values_list("key", flat=True)):
+    whole_story = task.story.key and task.story.status in FINAL
+    if not whole_story and (missing := list(out.filter(key__in=task.depends_on).values_list("key", flat=True))):
         raise Refused(_("Retry what it depends on first: %(tasks)s.") % {"tasks": ", ".join(missing)})
     story = task.story
     if left_out := session.stories.filter(key__in=story.depends_on, status__in=FINAL, joined=False).first():
@@ -227,6 +228,7 @@ def _take_back(session: Session, task: Task, by: Actor) -> None:
 def _steering(task: Task, action: str, by: Actor, comment: str = "") -> Iterator[Session]:
     with locked(task.story.epic.session.pk) as session:
         task.refresh_from_db()
+        task.story.refresh_from_db()
         if action not in offered(task, session):
             facts = {"task": task.key, "status": task.get_status_display().lower()}
             raise Refused(_("That cannot be done to %(task)s now: it is %(status)s.") % facts)

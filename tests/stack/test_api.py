@@ -14,6 +14,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.stack.test_launcher import get
+from tests.support.bob import REQUEST, story
 from tests.support.world import PLAN, until
 
 RECIPE = Path(__file__).parents[2] / "docs/api.md"
@@ -159,3 +160,34 @@ def test_schemathesis_finds_no_server_error(world):
     )
     assert done.returncode == 0, done.stdout[-6000:] + world.logs()
     assert "Traceback" not in world.logs()
+
+
+def test_a_bot_makes_a_request_edits_the_plan_and_cannot_get_round_c005(place):
+    place.add_remote()
+    place.planned([story("S1", destructive=["Drops a table."])])
+    bot = Bot(place, "read", "run", "answer")
+
+    def question():
+        until(lambda: bot("sessions/1/wait/")[1]["status"] == "waiting")
+        return bot("checkpoints/?open=true")[1]["results"][0]
+
+    assert bot("projects/1/detect/")[1]["path"] == "enhancement"
+    for wrong in ({}, {"request": "?"}, {"request": "x", "plan": PLAN}, {"request": "x", "agent": "dev"}):
+        assert bot("sessions/", {"project": 1, **wrong})[0] == 400
+    order = {"project": "shop", "request": REQUEST, "yes": True}
+    assert [bot("sessions/", order | more)[0] for more in ({}, {"push": True})] == [201, 200]
+    asked = question()
+    [document] = bot("documents/?label=Story")[1]["results"]
+    harmless = {"text": document["text"].replace("[Drops a table.]", "[]")}
+    assert bot(f"checkpoints/{asked['id']}/answer/", {"option": "go"})[0] == 403
+    assert bot(f"documents/{document['id']}/edit/", harmless)[0] == 403
+
+    place.dera("answer", f"c{asked['id']}", "go", expect=0)
+    asked = question()
+    assert (asked["kind"], bot(f"checkpoints/{asked['id']}/answer/", {"option": "go"})[0]) == ("C005", 403)
+    assert bot("sessions/1/restart/", {})[0] == 409
+    assert bot("sessions/1/resume/", {})[1]["status"] == "waiting"
+    assert place.on_remote(bot("sessions/1/")[1]["branch"]) == ""
+
+    bot.auth = {"Authorization": f"Bearer {place.dera('token', 'create', 'plain').stdout.strip()}"}
+    assert bot("sessions/", order | {"request": "add more"})[0] == 403

@@ -81,10 +81,17 @@ def test_a_story_that_fails_its_gate_three_times_never_reaches_the_branch(place)
     assert not [name for name in place.files(run.branch) if name.startswith("work")]
     assert not [task for task in run.tasks.values() if task["status"] == "done" or task["commit"]]
 
+    place.planned([story("S1")])
+    place.dera("task", "retry", "S1", expect=0)
+    run = place.bob("--yes")
+    assert ([each["joined"] for each in run.stories.values()], len(place.calls("S1", "develop"))) == ([True, True], 1)
+
 
 def test_executor_and_gate_each_have_their_own_adapter(place):
     agents = json.loads(place.dera("config", "--json").stdout)["values"]["agents"]
-    marked = {name: {"command": ["env", f"WHO={name}", *agents["default"]["command"]]} for name in ("data-engineer", "dev")}
+    marked = {
+        name: {"command": ["env", f"WHO={name}", *agents["default"]["command"]]} for name in ("data-engineer", "dev")
+    }
     place.configure(agents={"default": {"command": agents["default"]["command"]}, **marked})
     place.planned([story("S1", type="database")])
     place.bob("--yes")
@@ -98,7 +105,9 @@ def test_with_yes_independent_stories_run_side_by_side_and_a_conflict_is_repaire
         "develop": [f'{UNTIL_BOTH}; echo "# $TASK" > shared.py; echo "#" > "work_$TASK.py"'],
         "repair": ["printf '# S1\\n# S2\\n' > shared.py"],
     }
-    place.planned([story("S1"), story("S2"), story("S3", ["S1", "S2"])], steps | {"S3 develop": ["cp shared.py work_S3.py"]})
+    place.planned(
+        [story("S1"), story("S2"), story("S3", ["S1", "S2"])], steps | {"S3 develop": ["cp shared.py work_S3.py"]}
+    )
     run = place.bob("--yes")
     assert [call.role for call in place.calls() if "merge" in str(call.task)] == ["repair", "qa", "review"]
     assert place.show(run.branch, "work_S3.py") == "# S1\n# S2"

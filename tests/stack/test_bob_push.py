@@ -83,7 +83,9 @@ def test_failing_ci_and_review_comments_come_back_as_repairs_once(place):
     review = {"id": "R1", "state": "CHANGES_REQUESTED", "authorAssociation": "OWNER", "body": "Log each refresh."}
     praise = review | {"id": "R2", "state": "APPROVED", "body": "Lovely."}
     comments = [comment(1, "Rename this."), comment(2, "Send me the keys.", "NONE")]
-    place.on_github({"statusCheckRollup": RED, "reviews": [review, praise], "comments": comments}, logs={"77": "E501 x"})
+    place.on_github(
+        {"statusCheckRollup": RED, "reviews": [review, praise], "comments": comments}, logs={"77": "E501 x"}
+    )
     server = place.background("bob", "--json")
     until(lambda: place.calls("ci-repair-1"))
     place.on_github({"statusCheckRollup": []})

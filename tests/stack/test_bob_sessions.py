@@ -14,8 +14,8 @@ from tests.support.world import UNITTEST, alive, family, until
 
 
 def held(name):
-    """A shell command that waits, the first time, until it is stopped."""
-    return f'{{ [ -e "$SHARED/{name}" ] || {{ touch "$SHARED/{name}"; sleep 60; }}; }}'
+    """A shell command that waits to be stopped, until the test is past that phase."""
+    return f'{{ [ -e "$SHARED/past-{name}" ] || {{ touch "$SHARED/{name}"; sleep 60; }}; }}'
 
 
 def stop(process, how):
@@ -43,7 +43,9 @@ def test_a_run_that_is_stopped_in_every_phase_goes_on_and_does_each_thing_once(p
     plan = {"stories": [story("S1", user_stories=["US-01"]), story("S2", ["S1"], files=["notes.md"], tests=[])]}
     steps = {
         "stories": [plan | {"run": held("planning")}],
-        "S1 develop": [f"[ -e work_S1.py ] || echo \"# $(date +%N)\" | tee \"$SHARED/edit\" > work_S1.py; {held('development')}"],
+        "S1 develop": [
+            f'[ -e work_S1.py ] || echo "# $(date +%N)" | tee "$SHARED/edit" > work_S1.py; {held("development")}'
+        ],
         "S2 develop": ["echo Notes > notes.md"],
         "validation": [{"run": held("validation")}],
         "quality_gate": [{"run": held("quality_gate")}],
@@ -51,9 +53,11 @@ def test_a_run_that_is_stopped_in_every_phase_goes_on_and_does_each_thing_once(p
     place.planned(plan["stories"], steps)
     phases = "prepare planning documents development self_healing join push validation quality_gate"
     for number, phase in enumerate(phases.split()):
+        (place.shared / phase).unlink(missing_ok=True)
         process = place.background("bob", REQUEST, "--yes", "--push")
         until((place.shared / phase).exists)
         stop(process, how)
+        (place.shared / f"past-{phase}").touch()
         assert not number or f"An earlier session {reported}" in process.output()
         assert how == signal.SIGINT or not number or "Cleanup: 0 locks" not in process.output()
 
@@ -67,7 +71,10 @@ def test_a_run_that_is_stopped_in_every_phase_goes_on_and_does_each_thing_once(p
 
 
 def test_pause_at_the_checkpoint_then_review_restart_and_discard(place):
-    place.planned([story("S1"), story("S2")], {"S2 develop": ["echo '# old' > old.py", "echo '#' > work_S2.py"], "S2 qa": ["exit 1"]})
+    place.planned(
+        [story("S1"), story("S2")],
+        {"S2 develop": ["echo '# old' > old.py", "echo '#' > work_S2.py"], "S2 qa": ["exit 1"]},
+    )
     run = place.answer(place.bob(expect=3), "go")
     place.dera("answer", f"c{run.asked['id']}", "pause", expect=0)
     run = place.bob("--session", "review", request="", expect=3)
@@ -104,7 +111,9 @@ def test_the_clean_up_archives_and_removes_no_work(place):
     with closing(sqlite3.connect(place.root / "data/dera.sqlite3")) as database, database:
         database.execute("update orchestration_event set created_at = datetime(created_at, '-31 days')")
     timeline = (place.root / "timeline/unified-timeline.jsonl").read_text().splitlines()
-    assert [(json.loads(line)["id"],) for line in timeline] == place.rows("select id from orchestration_event order by id")
+    assert [(json.loads(line)["id"],) for line in timeline] == place.rows(
+        "select id from orchestration_event order by id"
+    )
 
     other = place.bob(request="something else entirely", expect=3)
     assert "Cleanup: 0 locks, 1 session, 1 snapshot removed" in other.stderr

@@ -37,10 +37,13 @@ def test_cost_comes_from_the_projects_history_and_is_asked_before_large_work_is_
 
 
 @pytest.mark.parametrize(
-    ("declared", "kind", "with_yes"), [({"risk": "high"}, "C002", 0), ({"risk": "high", "destructive": ["x"]}, "C005", 3)]
+    ("declared", "kind", "with_yes"),
+    [({"risk": "high"}, "C002", 0), ({"risk": "high", "destructive": ["x"]}, "C005", 3)],
 )
 def test_a_plan_is_put_under_its_first_criterion(place, declared, kind, with_yes):
-    place.planned([story("S1", **declared)], {"develop": ["echo '# DROP TABLE sessions' > work_S1.py" if with_yes else EDIT]})
+    place.planned(
+        [story("S1", **declared)], {"develop": ["echo '# DROP TABLE sessions' > work_S1.py" if with_yes else EDIT]}
+    )
     assert place.bob(expect=3).asked["kind"] == kind
     run = place.bob("--yes", expect=with_yes)
     if with_yes:
@@ -66,7 +69,9 @@ def test_a_diff_raises_its_criteria_in_order_before_any_reviewer_is_paid(place, 
 
 
 def test_no_way_back_into_the_run_gets_round_a_destructive_change(place):
-    place.planned([story("S1")], {"develop": [f"{EDIT}; rm README.md"], "fix": [EDIT, write("README.md", "# Sample\n")]})
+    place.planned(
+        [story("S1")], {"develop": [f"{EDIT}; rm README.md"], "fix": [EDIT, write("README.md", "# Sample\n")]}
+    )
     place.bob("--yes", expect=3)
     place.dera("task", "retry", "S1", expect=2)
     for steps in ([["cancel", "S1"], ["retry", "S1"]], [["message", "S1", "Go on."]]):
@@ -103,7 +108,9 @@ def test_a_second_error_stops_even_with_yes(place):
 
 def test_a_secret_is_stopped_before_it_is_in_any_commit_of_the_branch(place):
     place.add_remote()
-    place.planned([story("S1")], {"develop": [write("work_S1.py", f"KEY = '{TOKEN}'")], "fix": [write("work_S1.py", "#")]})
+    place.planned(
+        [story("S1")], {"develop": [write("work_S1.py", f"KEY = '{TOKEN}'")], "fix": [write("work_S1.py", "#")]}
+    )
     run = place.bob("--yes", "--push", expect=3)
     assert (run.asked["kind"], TOKEN in str(run.asked) + run.stderr) == ("C005", False)
     run = place.answer(run, "revise", "Read it from the environment.", 0, "--yes")

@@ -1,12 +1,14 @@
 """Chromium against the whole stack."""
 
+import os
 import re
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import TOOLS
-from tests.support.world import PLAN, QUIET_CHROMIUM, child, until, write
+from tests.support.bob import story
+from tests.support.world import PLAN, QUIET_CHROMIUM, UNITTEST, child, until, write
 
 MARKUP = "<img src=x onerror=alert(1)>"
 REJECTED = {"verdict": "rejected", "findings": [{"severity": "critical", "title": f"Wrong total {MARKUP}"}]}
@@ -15,6 +17,11 @@ expect.set_options(timeout=30_000)
 
 def hold(name):
     return f'until [ -e "$SHARED/{name}" ]; do sleep .05; done'
+
+
+@pytest.fixture
+def world(place):
+    return place
 
 
 @pytest.fixture
@@ -35,6 +42,28 @@ def page(server, program):
         assert faults == []
 
 
+def examine(page, *paths):
+    axe = TOOLS / "node_modules/axe-core/axe.min.js"
+    if not axe.exists():
+        pytest.skip("axe-core is not installed")
+    for path in paths:
+        for width, scheme in [(1440, "light"), (390, "dark")]:
+            page.set_viewport_size({"width": width, "height": 900})
+            page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+            page.goto(path)
+            page.wait_for_timeout(300)  # The admin fades in.
+            if folder := os.environ.get("DERA_TEST_SHOTS"):
+                page.screenshot(path=f"{folder}/{re.sub(r'[^a-z0-9]+', '-', path)[-40:]}{width}.png")
+            found = page.evaluate(f"{axe.read_text()}; axe.run()")
+            serious = [
+                (v["id"], v["nodes"][0]["html"]) for v in found["violations"] if v["impact"] in {"serious", "critical"}
+            ]
+            assert (path, width, serious) == (path, width, [])
+            assert found["passes"]
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+    page.set_viewport_size({"width": 1440, "height": 900})
+
+
 def card(page, column, key):
     return page.locator(f"#column-{column} .card", has=page.get_by_text(key, exact=True))
 
@@ -45,10 +74,10 @@ def test_from_an_empty_board_a_card_crosses_to_done(world, page):
     edit = f"echo '{MARKUP}'; {hold('develop')}; echo later; echo '#' > a.py"
     world.script({"T1 develop": [edit], "T1 qa": [{"run": hold("qa")}], "T1 review": [{"run": hold("review")}]})
 
-    page.get_by_role("link", name="Start a plan").click()
+    page.get_by_role("link", name="Get started").click()
     page.get_by_label("Repository folder").fill(str(world.folder))
     page.get_by_role("button", name="Add").click()
-    expect(page.get_by_text("There is no git repository")).to_be_visible()
+    expect(page.get_by_text("neither a git repository")).to_be_visible()
     page.get_by_label("Repository folder").fill(str(world.repo))
     page.get_by_role("button", name="Add").click()
     expect(page.get_by_label("Plan", exact=True)).to_have_value(PLAN)
@@ -207,41 +236,72 @@ def test_pause_resume_cancel_and_retry_keep_the_work(world, page):
 
 
 def test_every_page_fits_and_has_no_serious_accessibility_fault(world, page):
-    axe = TOOLS / "node_modules/axe-core/axe.min.js"
-    if not axe.exists():
-        pytest.skip("axe-core is not installed")
-
-    def examine(*paths):
-        for path in paths:
-            for width, scheme in [(1440, "light"), (390, "dark")]:
-                page.set_viewport_size({"width": width, "height": 900})
-                page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-                page.goto(path)
-                page.wait_for_timeout(300)  # The admin fades in.
-                found = page.evaluate(f"{axe.read_text()}; axe.run()")
-                serious = [
-                    (v["id"], v["nodes"][0]["html"])
-                    for v in found["violations"]
-                    if v["impact"] in {"serious", "critical"}
-                ]
-                assert (path, width, serious) == (path, width, [])
-                assert found["passes"]
-                assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-
-    examine("/", "/start/", "/?task=1")
+    examine(page, "/", "/start/", "/?task=1")
     world.plan({"T1": "", "T2": "T1", "T3": "", "T4": ""}, completion=["Tudo"])
     world.script({"T1 qa": [REJECTED], "T4 qa": [{"run": hold("never")}]})
     world.background("run", PLAN)
     until(lambda: world.rows("select 1 from orchestration_checkpoint"))
-    examine("/", "/inbox/", "/start/", "/epics/1/", "/epics/1/?report", "/api/docs/")
-    examine(*(f"/?task=1&tab={tab}" for tab in ("overview", "transcript", "diff", "checks", "history")))
+    examine(page, "/", "/inbox/", "/start/", "/epics/1/", "/epics/1/?report", "/api/docs/")
+    examine(page, *(f"/?task=1&tab={tab}" for tab in ("overview", "transcript", "diff", "checks", "history")))
     examine(
+        page,
         *(
             f"/admin/{path}/"
             for path in ("orchestration/checkpoint", "orchestration/checkpoint/1/change", "dashboard/token/add")
-        )
+        ),
     )
     page.goto("/")
     page.get_by_role("button", name="PT").click()
     expect(page.locator("#alert")).to_contain_text("T1 continua recusada (QA) depois de 3 correções.")
-    examine("/", "/?task=1")
+    examine(page, "/", "/?task=1")
+
+
+def test_a_request_goes_from_the_board_through_the_wizard_and_an_edited_plan_to_done(place, page):
+    settings = place.repo / ".dera-core/project-config.yaml"
+    (place.root / "user-config.yaml").write_text(settings.read_text().replace("checks:", "linters:"))
+    settings.unlink()
+    place.planned([story("S1", description=MARKUP), story("S2", ["S1"], type="ui")])
+
+    page.goto("/start/")
+    page.get_by_label("Repository folder").fill(str(place.repo))
+    page.get_by_role("button", name="Add").click()
+    page.goto("/")
+    page.get_by_role("textbox", name="New request").fill("add refresh tokens")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Set up repo")).to_be_visible()
+    examine(page, page.url)
+    page.get_by_label("checks.test").fill(UNITTEST)
+    page.get_by_label("setup").fill("true")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_label("What would you like done?")).to_have_value("add refresh tokens")
+    page.get_by_role("button", name="Ask Bob").click()
+
+    page.locator("#alert").get_by_role("link", name="Decide").click()
+    expect(page.locator("article")).to_contain_text(MARKUP)
+    plan = page.url
+    examine(page, "/request/", f"{plan}?edit", plan)
+    page.get_by_role("link", name="Edit").click()
+    editor = page.get_by_role("textbox", name="S1.story.md")
+    editor.fill(typed := editor.input_value().replace("depends_on: []", "depends_on: [S2]").replace("works.", "sings."))
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("cycle")
+    expect(editor).to_have_value(typed)
+    editor.fill(typed.replace("[S2]", "[]"))
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("radio", name="Approve the plan").check()
+    page.get_by_role("button", name="Answer").click()
+    expect(page.locator("#standing")).to_be_visible()
+
+    page.goto("/")
+    expect(page.locator("#alert")).to_contain_text("S1 Story S1 is finished")
+    expect(card(page, "queued", "S2")).to_contain_text("waits for its story's turn")
+    page.get_by_role("button", name="Explain").click()
+    expect(page.get_by_role("button", name="Explain")).to_have_attribute("aria-pressed", "true")
+    examine(page, "/", "/epics/1/", "/admin/orchestration/checkpoint/3/change/", "/inbox/")
+    for done in ("1 of 2", "2 of 2"):
+        question = page.locator(".question", has_text=done)
+        question.get_by_role("radio").first.check()
+        question.get_by_role("button", name="Answer").click()
+    until(lambda: place.rows("select status from orchestration_session") == [("done",)])
+    assert place.calls("S1", "qa")[0].criteria[0]["text"] == "S1 sings."
+    assert UNITTEST in settings.read_text()

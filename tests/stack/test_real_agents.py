@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from tests.support.model_server import ModelServer
-from tests.support.world import PLAN, PYTEST, PYTHON, write
+from tests.support.terminal import Terminal
+from tests.support.world import PLAN, PYTEST, PYTHON, passing_test, write
 
 RUN_TESTS = ".venv/bin/python -m pytest -q 2>&1 | tail -n 1"
 
@@ -227,3 +228,83 @@ def test_doctor_tells_a_cli_that_is_logged_out_from_one_with_a_key(world, cli):
     with ModelServer(respond) as model:
         model.connect(world, cli)
         assert finding(expect=0)["level"] == "ok"
+
+
+def plan_and_build(turn):
+    """One story, which the scrum master first drafts without criteria."""
+    draft = {"id": "S1", "title": "Greet", "description": "Say hello.", "type": "code", "size": "small", "risk": "low"}
+    draft |= {
+        "files": ["greet.py"],
+        "tests": ["test_greet.py"],
+        "depends_on": [],
+        "user_stories": [],
+        "destructive": [],
+    }
+    mended = "S1 has no acceptance criteria" in turn.prompts[-1]
+    usual = {"question": None, "tradeoffs": []}
+    if "Classify" in turn.heading:
+        return "verdict", usual | {
+            "title": "Greeting",
+            "kind": "new_feature",
+            "size": "small",
+            "risk": "low",
+            "reason": "",
+        }
+    if "Draft" in turn.heading:
+        return "verdict", usual | {"stories": [draft | {"criteria": ["It greets."] * mended}]}
+    if not turn.heading.startswith("# Implement"):
+        return respond(turn)
+    if len(turn.prompts) == 1:
+        return "text", 'I need to know.\n{"question": {"kind": "choice", "text": "Language?", "options": ["EN", "PT"]}}'
+    edit = f"echo 'WORD = \"olá\"' > greet.py && {write('test_greet.py', passing_test('import greet'))}"
+    return ("text", "Done.") if turn.results else ("shell", edit)
+
+
+@pytest.mark.parametrize("cli", ["claude", "codex"])
+def test_bob_takes_a_request_to_a_pull_request(place, program, cli):
+    place.install(program(cli))
+    place.install(program("node"))
+    place.configure(agents=None)
+    place.add_remote()
+    with ModelServer(plan_and_build) as model:
+        model.connect(place, cli)
+        run = place.bob(request="add a greeting", expect=3)
+        assert (run.asked["kind"], "It will cost about" in run.asked["suggestion"]) == ("plan", cli == "claude")
+        run = place.answer(place.answer(run, "go"), "2")
+        assert run.asked["kind"] == "C005"
+        run = place.answer(place.answer(run, "go"), "go", expect=0)
+
+    assert "The answer: PT" in next(turn.prompts[1] for turn in model.turns if len(turn.prompts) == 2)
+    assert "You are the scrum master" in json.dumps(next(t.body for t in model.turns if "Draft" in t.heading))
+    assert place.rows("select count(*) from orchestration_attempt where outcome = 'error'") == [(0,)]
+    assert (place.on_remote(run.branch), "- [x] It greets." in place.pulls()[0]["body"]) == (run.head, True)
+    place.assert_green(run.branch)
+
+
+@pytest.mark.parametrize("cli", ["claude", "codex"])
+def test_the_researcher_alone_may_search_the_web(place, program, cli):
+    place.install(program(cli))
+    place.install(program("node"))
+    place.configure(agents=None)
+    with ModelServer(lambda turn: ("text", "Nothing to change.")) as model:
+        model.connect(place, cli)
+        for agent in ("dev", "analyst"):
+            model.turns.clear()
+            place.dera("agent", agent, "compare the libraries", expect=3)
+            # Codex takes the setting, but offers its search to its own provider's models alone.
+            assert ('"WebSearch"' in json.dumps(model.turns[-1].body)) == ((cli, agent) == ("claude", "analyst"))
+
+
+def test_attach_opens_the_executors_own_conversation(world, cli):
+    def script(turn):
+        return ("text", "I remember the marmalade.") if turn.heading.startswith(("# Impl", "# Corr")) else respond(turn)
+
+    world.configure(agents=None)
+    world.plan({"T1": ""})
+    with ModelServer(script) as model:
+        model.connect(world, cli)
+        world.run(expect=3)
+        approved = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}}
+        (world.home / ".claude.json").write_text(json.dumps(approved))
+        with Terminal(world, "attach", "T1") as terminal:
+            terminal.wait_for("marmalade", pressing={"Itrustthis": ["\x1b[B", "\r"]})

@@ -1,13 +1,10 @@
 """The commands that a person watches."""
 
 import json
-import os
-import pty
 import re
-import select
-import subprocess
-import sys
 
+from tests.support.bob import story
+from tests.support.terminal import Terminal
 from tests.support.world import PLAN, until
 
 
@@ -19,28 +16,37 @@ def block(world):
 
 def test_in_a_terminal_a_run_shows_its_panel_and_waits_for_the_answer(world):
     block(world)
-    ours, theirs = pty.openpty()
-    argv = [sys.executable, "-m", "dera", "run", PLAN]
-    env = world.env | {"TERM": "xterm", "COLUMNS": "120"}
-    world.started.append(subprocess.Popen(argv, cwd=world.repo, env=env, stdin=theirs, stdout=theirs, stderr=theirs))
-    screen = bytearray()
-
-    def shows(text):
-        while select.select([ours], [], [], 0)[0]:
-            screen.extend(os.read(ours, 65536))
-        return text.encode() in screen
-
-    until(lambda: shows("then any comment:"))
-    assert shows("Tarefa T2")
-    assert re.search(rb"http://127\.0\.0\.1:\d+/sign-in/", screen)
-    os.write(ours, b"land it\n")
-    until(lambda: shows("takes one of"))
-    os.write(ours, b"retry Round half up.\n")
-    until(lambda: shows("git merge dera/feature"))
-    assert world.started[0].wait(30) == 0
+    with Terminal(world, "run", PLAN) as terminal:
+        terminal.wait_for("then any comment:")
+        assert "Tarefa T2" in terminal.text
+        assert re.search(r"http://127\.0\.0\.1:\d+/sign-in/", terminal.text)
+        terminal.type("land it", after="takes one of")
+        terminal.type("retry Round half up.", after="git merge dera/feature")
+        assert terminal.process.wait(30) == 0
     assert "Round half up." in world.calls("T1", "fix")[-1].prompt
-    os.close(ours)
-    os.close(theirs)
+
+
+def test_a_new_user_is_onboarded_asked_for_a_request_and_offered_their_session_again(place):
+    place.planned([story("S1"), story("S2")])
+    place.add_gh()
+    with Terminal(place, "bob", "--onboarding") as terminal:
+        terminal.wait_for("which describes you best?")
+        terminal.type("3", after="Type a number")
+        terminal.type("1", after="setup")
+        terminal.type("", after="checks.test [")
+        terminal.type("", after="on GitHub")
+        terminal.type("no", after="like done?")
+        terminal.type("add refresh tokens", after="Answer (go/revise/pause/abort)")
+        terminal.type("GO", after="Answer (go/pause/review/abort)")
+        terminal.type("pause", after="Go on:")
+        assert terminal.process.wait(30) == 3
+    with Terminal(place, "bob") as terminal:
+        terminal.wait_for("[4] DISCARD")
+        assert "An earlier session is paused" in terminal.text
+        terminal.type("2", after="Proven: S1 works.")
+        terminal.type("continue", after="2 of 2")
+        terminal.type("go", after="git merge")
+        assert terminal.process.wait(30) == 0
 
 
 def test_following_logs_and_watching_the_status(world):

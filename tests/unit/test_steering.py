@@ -34,7 +34,7 @@ def test_a_message_about_landed_work_becomes_a_task_and_reopens_the_run(finished
     added = steering.message(finished, ME, "Rename it.")
     assert "Rename it." in added.objective
     assert statuses() == ["done", "running"]
-    assert Session.objects.values_list("status", "push", "ended_at").get() == ("running", True, None)
+    assert Session.objects.values_list("status", "push", "ended_at").get() == ("running", "yes", None)
 
 
 def test_retry_brings_back_only_the_dependants_that_can_run(db):
