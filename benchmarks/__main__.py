@@ -3,12 +3,13 @@ import os
 import platform
 from pathlib import Path
 
+from benchmarks.bob import bob
 from benchmarks.doors import board, flood, sockets
 from benchmarks.engine import commands, critical_path, idle
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (critical_path, idle, commands, board, sockets, flood)}
+    measures = {measure.__name__: measure for measure in (critical_path, idle, commands, bob, board, sockets, flood)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--only", choices=measures)
     parser.add_argument("--graphs", type=Path, help='JSON: [{"name", "tasks": [{"id", "depends_on"}]}]')

@@ -1,12 +1,14 @@
-"""Rows for a crowded board. It runs inside `dera manage shell`."""
+"""Rows for a crowded board and a long epic. It runs inside `dera manage shell`."""
 
 import uuid
 from typing import Any
 
 from django.utils import timezone
 
+from benchmarks.bob import median_ms
+from orchestration.bob import epic_context
 from orchestration.models import Attempt, Cost, Event, Session
-from sdd.models import Task, Verdict
+from sdd.models import Story, Task, Verdict
 from tests.support.factories import StoryFactory, TaskFactory, VerdictFactory
 
 PHASES = ["develop", "check", "qa", "review", "land"]
@@ -39,3 +41,25 @@ def fill(cards: int) -> None:
     )
     Cost.objects.bulk_create(Cost(attempt=a, usd=0.1) for a in attempts if a.phase in {"develop", "qa", "review"})
     Event.objects.bulk_create(Event(session=session, task=a.task, kind="task", message="moved") for a in attempts)
+
+
+def context(stories: int) -> None:
+    """From the rows to the text, for the last story. Each has four criteria, six files and long notes."""
+    epic, now = StoryFactory().epic, timezone.now()
+    made = Story.objects.bulk_create(
+        Story(
+            epic=epic,
+            key=f"S{n}",
+            title=f"Story {n} of a long epic",
+            executor=["dev", "bulma", "yoko"][n % 3],
+            completion=["It does what it should, and a tester can see that."] * 4,
+            files=(files := [f"src/part{n % 50}/file{n}_{k}.py" for k in range(6)]),
+            changed=files,
+            notes="What was done, and why. " * 80,
+            joined=True,
+            started_at=now,
+        )
+        for n in range(stories)
+    )
+    took, size = median_ms(lambda: epic_context.of(made[-1])), epic_context.tokens(epic_context.of(made[-1]))
+    print(f"context of a {stories}-story epic, its query included: {took:.1f} ms, {size:,} tokens")

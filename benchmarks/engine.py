@@ -26,9 +26,9 @@ SLOTS = 8
 
 
 @contextmanager
-def new_world() -> Iterator[World]:
+def new_world(kind: type[World] = World) -> Iterator[World]:
     programs = [tools.find(tool, TOOLS) or tools.install(tool, TOOLS) for tool in (tools.REDIS, tools.SANDBOX)]
-    with tempfile.TemporaryDirectory() as folder, World(Path(folder), programs) as world:
+    with tempfile.TemporaryDirectory() as folder, kind(Path(folder), programs) as world:
         yield world
 
 

@@ -117,7 +117,13 @@ def pipelines(sessions: QuerySet[Session]) -> list[dict[str, Any]]:
     for story in Story.objects.filter(epic__in=epics).order_by("pk").defer("draft", "notes"):
         epics[story.epic_id].append(story)
     counted = {"total": Count("pk"), **{name: Count("pk", filter=holds) for name, holds in STATES.items()}}
-    rows = Task.objects.filter(story__epic__in=epics).values("story__epic").annotate(**counted).order_by()
+    planning = [epic for epic, stories in epics.items() if len(stories) == 1]  # Afterwards its steps do not count.
+    rows = (
+        Task.objects.filter(Q(role="") | Q(story__epic__in=planning), story__epic__in=epics)
+        .values("story__epic")
+        .annotate(**counted)
+        .order_by()
+    )
     counts = {row["story__epic"]: row for row in rows}
     spend = summary.spend_by("attempt__session", attempt__session__in=shown)
     return [

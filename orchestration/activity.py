@@ -9,7 +9,7 @@ from orchestration.models import LIVE, Attempt, Checkpoint, Session
 from sdd.models import FINAL, Phase, Status, Story, Task
 from sdd.plan import Mark
 
-FIELDS = [*Candidate._fields[1:], "story", "commit", "waits_for", "mark"]  # those of a task that are read here
+FIELDS = [*Candidate._fields[1:], "story", "commit", "waits_for", "mark", "role"]  # those of a task that are read here
 
 
 class Activity:

@@ -246,7 +246,7 @@ class Task(Work):
         indexes = [models.Index(fields=["status", "-updated_at"])]
 
     def __str__(self) -> str:
-        return f"{self.key} {self.title}"
+        return self.title if self.role else f"{self.key} {self.title}"
 
     @property
     def work_ref(self) -> str:

@@ -55,7 +55,7 @@ def epic(request: HttpRequest, pk: int) -> HttpResponse:
     stories = list(session.stories.defer("draft", "notes"))
     listed = session.tasks.filter(role="") if stories else session.tasks
     tasks = list(
-        listed.only("story", "key", "title", "status", "phase", "mark", "depends_on", "corrections", "revision")
+        listed.only("story", "key", "role", "title", "status", "phase", "mark", "depends_on", "corrections", "revision")
     )
     epics.link_stories(stories, tasks)
     by_key, runs = {task.key: task for task in tasks}, Session.objects.filter(pk=session.pk)

@@ -177,7 +177,11 @@ def story_done(session: Session, story: Story, *, in_full: bool = False) -> None
         raised[0].kind if raised else Kind.GO,
         key=key_of(story),
         reason=_("%(work)s is finished. Stories finished: %(done)s of %(total)s."),
-        facts={"work": str(story), "done": stories.filter(joined=True).count(), "total": stories.count()},
+        facts={
+            "work": f"{story.key} ({story.title})",
+            "done": stories.filter(joined=True).count(),
+            "total": stories.count(),
+        },
         suggestion=_("Its work is on %(branch)s."),
         options={
             Option.GO: _("Finish the epic.") if last else _("Go on to the next story."),

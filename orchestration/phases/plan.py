@@ -52,7 +52,7 @@ def run(job: Job) -> None:
             request.tradeoffs = list(dict.fromkeys([*request.tradeoffs, *reply.tradeoffs]))
             step.keep(reply, steps.Desk(job.session, task, desk.files))
             request.save()
-            move(job.session, task, f"{task.title}: done", status=Status.DONE, feedback={})
+            move(job.session, task, "done", status=Status.DONE, feedback={})
 
 
 def _review(job: Job, step: steps.Review, commit: str, context: dict[str, Any]) -> None:
@@ -66,7 +66,7 @@ def _review(job: Job, step: steps.Review, commit: str, context: dict[str, Any]) 
             request = job.session.request
             request.validated = [story.digest for story in drafts.stories(job.session)]
             request.save(update_fields=["validated"])
-            move(job.session, task, f"{task.title}: {verdict.word}", status=Status.DONE, feedback={})
+            move(job.session, task, verdict.word, status=Status.DONE, feedback={})
             return
         setbacks.correct(job.session, task, feedback, status=Status.PENDING)
         if task.status == Status.PENDING:

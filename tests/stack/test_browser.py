@@ -293,7 +293,7 @@ def test_a_request_goes_from_the_board_through_the_wizard_and_an_edited_plan_to_
     expect(page.locator("#standing")).to_be_visible()
 
     page.goto("/")
-    expect(page.locator("#alert")).to_contain_text("S1 Story S1 is finished")
+    expect(page.locator("#alert")).to_contain_text("S1 (Story S1) is finished")
     expect(card(page, "queued", "S2")).to_contain_text("waits for its story's turn")
     page.get_by_role("button", name="Explain").click()
     expect(page.get_by_role("button", name="Explain")).to_have_attribute("aria-pressed", "true")

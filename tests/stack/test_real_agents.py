@@ -307,4 +307,4 @@ def test_attach_opens_the_executors_own_conversation(world, cli):
         approved = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}}
         (world.home / ".claude.json").write_text(json.dumps(approved))
         with Terminal(world, "attach", "T1") as terminal:
-            terminal.wait_for("marmalade", pressing={"Itrustthis": ["\x1b[B", "\r"]})
+            terminal.wait_for("marmalade", pressing={"Itrustthis": ["\x1b[B", "\r"], "Open restricted": ["\r"]})
