@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib.auth.models import Group, Permission, User
 from django.db.models import Q
 
-VIEW = Q(content_type__app_label__in=["sdd", "orchestration"], codename__startswith="view_")
+VIEW = Q(content_type__app_label__in=["sdd", "kb", "orchestration"], codename__startswith="view_")
 DECIDE = Q(content_type__app_label="orchestration", codename__in=["change_checkpoint", "change_session"])
 ROLES = {"Viewer": VIEW, "Approver": VIEW | DECIDE, "Administrator": Q()}
 

@@ -44,8 +44,10 @@ def ask(
     project: Project, request: str, by: Actor, *, yes: bool = False, push: bool = False, fresh: bool = False
 ) -> Session:
     """A request that is unfinished already gives its run, and changes nothing in it."""
-    if yes and not by.may_answer:
+    if (yes or push) and not by.may_answer:
         raise NotAllowed(_("This would answer a checkpoint, which you may not do."))
+    if push and by.is_token:
+        raise NotAllowed(_("Only a person can answer a destructive action (C005)."))
     try:
         return requests.begin(requests.Wish(Path(project.path), request, yes=yes, push=push), by, fresh=fresh)
     except (BadInput, GitError, OSError) as error:

@@ -1,8 +1,8 @@
 from django.urls import path
 
-from dashboard import signin
+from dashboard import mcp, signin
 from dashboard.stream import http
-from dashboard.views import actions, board, bob, pages, start
+from dashboard.views import actions, board, bob, knowledge, pages, start
 
 urlpatterns = [
     path("", board.board, name="home"),
@@ -14,6 +14,8 @@ urlpatterns = [
     path("epics/<int:pk>/plan/", bob.plan, name="plan"),
     path("runs/<int:pk>/restart", actions.control_run, {"verb": "restart_story"}),
     path("runs/<int:pk>/explain", actions.explain),
+    path("knowledge/", knowledge.knowledge, name="knowledge"),
+    path("mcp", mcp.endpoint),
     path("stream", http.stream),
     path("healthz", pages.healthz),
     path(f"{signin.PATH}/<token>", pages.sign_in),

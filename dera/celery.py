@@ -12,10 +12,12 @@ app.set_default()
 
 
 @signals.worker_ready.connect
-def start_reconciler(**_: Any) -> None:
+def start_threads(**_: Any) -> None:
     from orchestration.engine import reconcile  # Models cannot be imported before Django is set up.
+    from orchestration.knowledge import keeper
 
     threading.Thread(target=reconcile.run_forever, name="reconciler", daemon=True).start()
+    threading.Thread(target=keeper.run_forever, name="keeper", daemon=True).start()
 
 
 @signals.worker_shutting_down.connect

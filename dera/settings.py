@@ -113,8 +113,15 @@ SPECTACULAR_SETTINGS = {
         "WorkStatus": "sdd.models.Status",
         "RunStatus": "orchestration.models.Session.Status",
         "Phase": "sdd.models.Phase",
+        "EntryStatus": "kb.models.Entry.Status",
+        "DecidedStatus": "kb.models.Decided.Status",
     },
 }
+
+DERA_URL = env.str("DERA_SERVER_URL", default="")  # The launcher tells its children.
+KB_MODEL = env.str("DERA_KB_MODEL", default="") or "Xenova/all-MiniLM-L6-v2"
+KB_RULE_CACHE = env.str("KF_RULE_CACHE_DIR", default="") or DERA_HOME / "tools/secret-rules"
+LLAMACPP_URL = env.str("LLAMACPP_URL", default="http://127.0.0.1:8082")
 
 SOCKET_FOLDER = home.socket_folder(DERA_HOME)
 DERA_PRIVATE_PATHS = [SOCKET_FOLDER]  # hidden from agents, like the runtime root

@@ -1,5 +1,6 @@
 """Running one agent for a job: who it is, what it is told, and the record of what it said and cost."""
 
+import os
 import re
 import shutil
 import time
@@ -8,14 +9,17 @@ from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.db.models import Sum
 
+from kb.markers import LONGEST, Markers
 from orchestration import prompts
 from orchestration.agents import ADAPTERS
 from orchestration.agents.definitions import Definition
-from orchestration.agents.protocol import Entry, Reply, Request, Usage
-from orchestration.bob import epic_context
+from orchestration.agents.protocol import MCP_TOKEN, MCP_URL, Entry, Reply, Request, Usage
+from orchestration.bob import drafts, epic_context
 from orchestration.checks.install import set_up
 from orchestration.checks.prove import commands
 from orchestration.config import HANDLES
@@ -23,17 +27,23 @@ from orchestration.engine.job import Job, PhaseError
 from orchestration.engine.leases import holding
 from orchestration.engine.states import tell
 from orchestration.git.worktrees import Worktree, borrow
+from orchestration.knowledge import mcp
+from orchestration.knowledge.briefing import Briefing
 from orchestration.models import Cost
+from orchestration.process import environment
 from orchestration.process.watch import End, Limits
 from orchestration.room import is_confined, open_room
 from orchestration.setup import executor_names
 from orchestration.transcript import Transcript
 from sdd import team
 from sdd.models import EDITING, FINAL, Phase, Task
+from sdd.plan import Mark
 from sdd.text import printable
 from sdd.verdicts import SCHEMA
 
 INTERPRETER = re.compile(r"python[\d.]*|(ba|z|da)?sh|node|deno|bun|ruby|perl|php|uv")
+CONSULTS = 2  # further turns
+SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 ON_PAPER = {Phase.PLAN, Phase.VALIDATION, Phase.REDRAFT}  # Their agents read, and need nothing installed.
 Schema = dict[str, Any] | None
 INSTRUCTIONS = ["CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"]
@@ -70,7 +80,7 @@ def cast(job: Job) -> list[str]:
         return usual
     maker = team.names(task.agent if task else story.executor)
     others = [name for name in usual if name not in maker]
-    if task and story.tasks.count() > 1:
+    if task and story.tasks.filter(mark=Mark.OPEN).count() > 1:
         return others if "kisuke" in others else others + gate
     return gate + [name for name in others if team.handle(name) not in team.TEAM]
 
@@ -89,6 +99,7 @@ class AgentRun:
         self.definition = next(
             (Definition(**defined[name]) for name in names if name in defined), Definition(prompt=built_in)
         )
+        self.briefing = Briefing(job, self.name)
         self.criteria = numbered(task.criteria if task else job.story.completion)
         self.setup, self.checks = commands(job, commit)
         # A failed set-up stops no agent: the executor may be about to mend it, and the checks have the last word.
@@ -97,35 +108,60 @@ class AgentRun:
             self._pin_script()
 
     def __call__(self, *, resume: str = "", role: str = "", schema: Schema = None, **context: Any) -> Reply:
-        """`role` names the prompt, and is the phase unless given. Without a `schema`, a non-editor gives a verdict."""
+        """`role` names the prompt, and is the phase unless given. Without a `schema`, a non-editor gives a verdict.
+
+        An agent that ends its turn by consulting the knowledge base gets another, with the answers.
+        """
+        for turn in range(CONSULTS + 1):
+            try:
+                reply = self._turn(resume, role, schema, context, answering=bool(turn and resume))
+            finally:
+                answered = self.briefing.act()
+            if not answered or not self.consulted or (not self.edits and "{" in reply.text):
+                break
+            resume = reply.conversation
+        self.briefing.keep_answers()
+        return reply
+
+    def _turn(self, resume: str, role: str, schema: Schema, context: dict[str, Any], *, answering: bool) -> Reply:
         job, task, limits = self.job, self.job.attempt.task, self.job.config.limits
         adapter, role = self.adapter(), role or job.phase
         first_step = role == Phase.REPRODUCE  # To a program, it is development like any other.
-        context |= {
-            "task": task,
-            "epic": job.session.epic,
-            "story": job.story,
-            "epic_context": epic_context.of(job.story),
-            "assisted": job.session.is_assisted,
-            "criteria": self.criteria,
-            "checks": self.checks,
-            "setup": self.setup,
-            "failed_setup": self.failed_setup,
-            "old_failures": [test for tests in job.story.old_failures.values() for test in tests],
-            "language": job.config.default_language,
-            "base": self.base,
-            "resumed": bool(resume),
-        }
+        context = (
+            context
+            | self.briefing.context()
+            | {
+                "task": task,
+                "epic": job.session.epic,
+                "story": job.story,
+                "epic_context": epic_context.of(job.story),
+                "uncommitted": drafts.uncommitted(job.story),
+                "assisted": job.session.is_assisted,
+                "criteria": self.criteria,
+                "checks": self.checks,
+                "setup": self.setup,
+                "failed_setup": self.failed_setup,
+                "old_failures": [test for tests in job.story.old_failures.values() for test in tests],
+                "language": job.config.default_language,
+                "base": self.base,
+                "resumed": bool(resume),
+            }
+        )
         system = {"definition": self.definition.prompt, "instructions": self._instructions()}
-        transcript = Transcript(job, adapter, keeps_conversation=self.edits)
+        names = ["consult"] if answering else [role, "reference"]
+        prompt = "\n".join(prompts.render(name, job.session.prompts, **context) for name in names).rstrip() + "\n"
+        own, given = self._mcp(), environment.inherited([*adapter.variables(), *job.config.sandbox.env])
+        keys = [value for name, value in (given | own).items() if SECRET_NAME.search(name) and len(value) >= 12]
+        transcript = Transcript(job, adapter, keeps_conversation=self.edits, take=self.briefing.take, keys=keys)
         with open_room(job, self.worktree) as room:
             request = Request(
                 role=Phase.DEVELOP if first_step else role,
                 step=role if first_step else "",
                 story=task.key.removeprefix("spec-") if task and task.role == "spec" else job.story.key,
                 searches=team.handle(self.name) == team.RESEARCHER,
-                prompt=prompts.render(role, job.session.prompts, **context),
-                system=prompts.render("system", job.session.prompts, **context, **system),
+                prompt=self.briefing.expand(prompt),
+                mcp=own.get(MCP_URL, ""),
+                system=self.briefing.expand(prompts.render("system", job.session.prompts, **context, **system)),
                 worktree=self.worktree.path,
                 scratch=room.scratch,
                 edits=self.edits,
@@ -144,7 +180,7 @@ class AgentRun:
             try:
                 ended = room.run(
                     argv,
-                    env=env,
+                    env=env | own,
                     variables=adapter.variables(),
                     access=adapter.access() if is_confined(job) else None,
                     stdin=room.scratch / "stdin",
@@ -162,7 +198,7 @@ class AgentRun:
                 adapter.finish(1, "")  # An interrupted run has cost something too.
                 raise
             finally:
-                transcript.flush()
+                transcript.flush(last=True)
                 self._book(adapter.reply)
                 self._ended(success=succeeded)
         if ended.end != End.EXITED:
@@ -170,8 +206,23 @@ class AgentRun:
                 ended.end, "Dera stopped the agent at this limit. `limits` or `timeouts` in the settings moves it."
             )
         if reply.failure:
-            raise PhaseError(reply.failure, printable(reply.detail), reply.retry_at)
+            raise PhaseError(reply.failure, transcript.clean(reply.detail), reply.retry_at)
+        ending = Markers()
+        ending.take(reply.text[-LONGEST:])
+        self.consulted, reply.text = bool(ending.questions or ending.tools), transcript.clean(reply.text)
         return reply
+
+    def _mcp(self) -> dict[str, str]:
+        """The variables with which it reaches the knowledge base."""
+        if not (self.briefing.enabled and settings.DERA_URL):
+            return {}
+        direct = ",".join(
+            filter(
+                None, [os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), urlsplit(settings.DERA_URL).hostname]
+            )
+        )
+        tools = {MCP_URL: f"{settings.DERA_URL}/mcp", MCP_TOKEN: mcp.credential(self.job.attempt)}
+        return tools | {"NO_PROXY": direct, "no_proxy": direct}
 
     def _started(self, pid: int) -> None:
         job, self.started = self.job, time.monotonic()

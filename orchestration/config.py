@@ -84,6 +84,13 @@ class CodeRabbit(Section):
     enabled: bool = True
 
 
+class Knowledge(Section):
+    enabled: bool = True
+    brief_tokens: int = Field(1500, ge=0, le=100_000)
+    curation: bool = True
+    daily_usd: float = Field(10, ge=0, le=10**9)
+
+
 class Config(Section):
     user_profile: Literal["bob", "advanced"] = "bob"
     educational_mode: bool = False
@@ -98,6 +105,7 @@ class Config(Section):
     look_ahead: int = Field(0, ge=0)
     confirm_above_usd: float = Field(5, ge=0, le=10**9)
     pull_request_poll_seconds: Seconds = 60
+    kb: Annotated[Knowledge, _short_for("enabled")] = Knowledge()
     sandbox: Sandbox = Sandbox()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()

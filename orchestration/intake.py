@@ -44,7 +44,7 @@ def take(order: Order, by: Actor, *, fresh: bool = False, unpause: bool = True, 
 @contextmanager
 def admitting(path: Path) -> Iterator[tuple[Project, Clone]]:
     """One run of a project is started at a time."""
-    project, _ = Project.objects.get_or_create(path=str(path), defaults={"name": path.name})
+    project = Project.at(path)
     clone = clone_of(project)
     clone.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(clone.folder / "intake.lock"):

@@ -131,6 +131,7 @@ class Request(models.Model):
     size = models.CharField(max_length=10, default="medium")
     risk = models.TextField(blank=True, help_text="Why it is high, if it is.")
     user_stories = models.JSONField(default=dict, blank=True)
+    notes = models.JSONField(default=dict, blank=True, help_text="The user's uncommitted texts, for planners.")
     debts = models.JSONField(default=list, blank=True)
     analyses = models.JSONField(default=dict, blank=True)
     tradeoffs = models.JSONField(default=list, blank=True)

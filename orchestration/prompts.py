@@ -1,14 +1,16 @@
 """Agent prompts: Jinja templates under templates/prompts, which a project may override by name."""
 
+import json
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import ChoiceLoader, DictLoader, FileSystemLoader, StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
+from kb.markers import PLACEHOLDER
 from orchestration.config import FOLDER
 from orchestration.paths import TEMPLATES
 from sdd.errors import BadInput
@@ -22,7 +24,7 @@ def render(name: str, overridden: Mapping[str, str], **context: Any) -> str:
 def overrides(checkout: Path) -> dict[str, str]:
     found = {}
     for file in sorted((checkout / FOLDER / "prompts").glob("*.md")):
-        found[file.name] = read_text(file)
+        found[file.name] = PLACEHOLDER.sub(r'{{ "\g<0>" }}', read_text(file))  # It is no Jinja, and is filled in later.
         try:
             _environment(()).parse(found[file.name])
         except TemplateSyntaxError as error:
@@ -44,5 +46,5 @@ def _environment(overridden: tuple[tuple[str, str], ...]) -> SandboxedEnvironmen
     environment = SandboxedEnvironment(
         loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
-    environment.filters["fenced"] = fenced
+    environment.filters |= {"fenced": fenced, "json": partial(json.dumps, ensure_ascii=False)}
     return environment

@@ -50,7 +50,7 @@ class Setup:
             agents.setdefault(name, Agent.model_validate({"adapter": name}))
         roles = [*map(executor_names, executors), *(HANDLES[r] for r in HANDLES if r != "develop")]
         unused = set(agents) - {
-            "default",
+            *("default", "vannevar", "knowledge"),
             *self.definitions,
             *HANDLES["develop"],
             *(n for names in [*roles, *map(team.names, team.TEAM)] for n in names),
@@ -58,15 +58,20 @@ class Setup:
         self.notes += [
             f"{FILE}: no task or role uses agents.{name}. docs/agents.md lists the names." for name in sorted(unused)
         ]
-        if any(self.config.agent(names).adapter is None for names in roles):
-            default = agents.get("default", Agent())
-            adapter = named[0] if named else self._installed_cli()
-            agents["default"] = default.model_copy(update={"adapter": adapter})
-        for agent in map(self.config.agent, roles):
-            program = agent.command[0] if agent.command else ADAPTERS[str(agent.adapter)].program
-            if not shutil.which(checkout / program if os.sep in program else program, path=self.search_path):
-                remedy = f"Install it and put it on PATH, or choose another agent in {FILE}."
-                raise BadInput(f"The agent program `{program}` was not found.", remedy)
+        for names in roles:
+            self.settle(checkout, names, preferred=next(iter(named), ""))
+
+    def settle(self, checkout: Path, names: Sequence[str], preferred: str = "") -> Agent:
+        """The settings of one agent, whose program is there."""
+        if self.config.agent(names).adapter is None:
+            default = self.config.agents.get("default", Agent())
+            self.config.agents["default"] = default.model_copy(update={"adapter": preferred or self._installed_cli()})
+        agent = self.config.agent(names)
+        program = agent.command[0] if agent.command else ADAPTERS[str(agent.adapter)].program
+        if not shutil.which(checkout / program if os.sep in program else program, path=self.search_path):
+            remedy = f"Install it and put it on PATH, or choose another agent in {FILE}."
+            raise BadInput(f"The agent program `{program}` was not found.", remedy)
+        return agent
 
     def _installed_cli(self) -> str:
         installed = [name for name, adapter in CLIS.items() if shutil.which(adapter.program, path=self.search_path)]

@@ -1,7 +1,6 @@
 """Celery's door to the phases."""
 
 import logging
-from contextlib import suppress
 
 from celery import Task, shared_task
 
@@ -13,6 +12,7 @@ from orchestration.engine.states import tell
 from orchestration.git.run import GitError
 from orchestration.models import Attempt
 from orchestration.phases import PHASES
+from sdd.models import EDITING
 
 logger = logging.getLogger(__name__)
 
@@ -20,10 +20,14 @@ logger = logging.getLogger(__name__)
 @shared_task(bind=True, name=chains.STEP)
 def step(self: Task, stretch: str, phase: str) -> None:
     rest, self.request.chain = self.request.chain, None
-    with leases.claim(stretch, phase) as claimed, suppress(leases.LeaseLost):
+    with leases.claim(stretch, phase) as claimed:
         if claimed:
             job = Job(*claimed)
-            _run(job)
+            try:
+                _run(job)
+            except leases.LeaseLost:
+                if phase in EDITING:  # Only now are its edits saved, and live views have to look again.
+                    tell(job.session, "saved", "its edits are kept", job.attempt.task)
             if job.chain_goes_on:
                 self.request.chain = rest
 

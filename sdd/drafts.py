@@ -16,6 +16,7 @@ from sdd.text import fold, printable
 
 MAX_STORIES = 500
 ID = re.compile(r"[A-Za-z0-9]+([.-][A-Za-z0-9]+)*")
+NOTHING = {"", "none", "n a", "no", "false", "null", "nothing", "nenhum", "nenhuma", "nao"}
 TESTED = {"code", "database", "ui"}
 
 
@@ -59,7 +60,9 @@ class StoryDraft(Piece):
     type: Annotated[Literal["code", "database", "infrastructure", "ui", "research", "architecture"], Word] = "code"
     size: Annotated[Literal["small", "large"], Word] = Field("small", description="Large needs several tasks.")
     risk: Risk = "low"
-    destructive: Lines = Field([], description="Each way in which it destroys data or history. Usually none.")
+    destructive: Annotated[
+        Lines, AfterValidator(lambda lines: [line for line in lines if fold(line) not in NOTHING])
+    ] = Field([], description="Each way in which it destroys data or history. Usually none.")
 
 
 class StorySpec(StoryDraft):

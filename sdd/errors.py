@@ -10,4 +10,4 @@ class BadInput(Exception):
 
     def __str__(self) -> str:
         where = ":".join(str(part) for part in (self.file, self.line) if part)
-        return f"{where}{': ' * bool(where)}{self.problem}\n{self.remedy}"
+        return f"{where}{': ' * bool(where)}{self.problem}\n{self.remedy}".rstrip()

@@ -1,4 +1,4 @@
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from django.db import models
@@ -71,6 +71,10 @@ class Project(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @classmethod
+    def at(cls, root: Path) -> "Project":
+        return cls.objects.get_or_create(path=str(root), defaults={"name": root.name})[0]
 
 
 class Epic(models.Model):
@@ -185,6 +189,7 @@ class Document(models.Model):
     path = models.CharField(_("path"), max_length=500)
     label = models.CharField(max_length=30)
     text = models.TextField(_("text"), blank=True, help_text="Empty for a file that is to be removed.")
+    committed = models.BooleanField(default=False)
 
     class Meta:
         verbose_name = _("document")
@@ -225,6 +230,7 @@ class Task(Work):
     removed = models.PositiveIntegerField(default=0)
     checks = models.CharField(max_length=20, blank=True, help_text="How this revision fared in them, in a word.")
     conflicts = models.JSONField(default=list, blank=True)
+    consults = models.JSONField(default=dict, blank=True, help_text="The knowledge base's answers, by agent.")
     conversation = models.CharField(max_length=100, blank=True)
     corrections = models.PositiveSmallIntegerField(_("corrections"), default=0)
     correction_limit = models.PositiveSmallIntegerField(default=MAX_CORRECTIONS)

@@ -9,11 +9,11 @@ from sdd.errors import BadInput
 MAX_BYTES = 10_000_000
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """The text of a file that a user handed over."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise BadInput(f"This file is larger than {MAX_BYTES // 10**6} MB.", "Split it into smaller ones.", path)
+        if path.stat().st_size > limit:
+            raise BadInput(f"This file is larger than {limit // 10**6} MB.", "Split it into smaller ones.", path)
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1

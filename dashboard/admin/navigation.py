@@ -40,6 +40,18 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             ),
         },
         {
+            "title": _("Knowledge"),
+            "items": items(
+                kb_entry="lightbulb",
+                kb_skill="school",
+                kb_block="dataset",
+                kb_proposal="edit_note",
+                kb_curation="cleaning_services",
+                kb_query="search",
+                kb_modelrun="paid",
+            ),
+        },
+        {
             "title": _("Set-up"),
             "items": [
                 *items(

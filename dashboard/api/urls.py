@@ -2,7 +2,7 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView
 from rest_framework.routers import SimpleRouter
 
-from dashboard.api import errors, reference, views
+from dashboard.api import errors, knowledge, reference, views
 
 router = SimpleRouter()
 router.register("projects", views.Projects)
@@ -16,6 +16,13 @@ router.register("check-runs", views.CheckRuns)
 router.register("checkpoints", views.Checkpoints)
 router.register("events", views.Events)
 router.register("ci-results", views.CiResults)
+router.register("kb", knowledge.Entries)
+router.register("kb-chat", knowledge.Chat)
+router.register("kb-curations", knowledge.Curations)
+router.register("kb-skills", knowledge.Skills)
+router.register("kb-blocks", knowledge.Blocks)
+router.register("kb-proposals", knowledge.Proposals)
+router.register("kb-queries", knowledge.Queries)
 
 urlpatterns = [
     path("v1/", include(router.urls)),

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
 from dashboard.evidence import diffs
+from kb.models import Query
 from orchestration import summary
 from orchestration.git.clone import Clone
 from orchestration.models import Attempt, Session
@@ -39,6 +41,18 @@ def judged(task: Task) -> dict[str, Any]:
     texts = {str(number): text for number, text in enumerate(task.criteria, 1)}
     criteria = [{"text": texts.get(key, key), "seen": seen.get(key, [])} for key in {**texts, **seen}]
     return {"criteria": criteria, "verdicts": verdicts}
+
+
+def told(task: Task) -> list[tuple[dict[str, Any], list[str]]]:
+    """What the knowledge base gave the task's agents, and which of them."""
+    given: dict[object, tuple[dict[str, Any], list[str]]] = {}
+    for query in Query.objects.filter(Q(sufficient=True) | Q(purpose=Query.Purpose.BRIEF), task=task).order_by("-pk")[
+        :30
+    ]:
+        for hit in query.hits:
+            askers = given.setdefault(hit["entry"] or hit["ref"], (hit, []))[1]
+            askers[:0] = [query.asker] * (query.asker not in askers)
+    return list(given.values())
 
 
 def history(task: Task) -> dict[str, Any]:

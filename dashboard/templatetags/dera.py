@@ -21,7 +21,7 @@ TONES = {
     **dict.fromkeys(["done", "passed", "approved", "approved_with_notes", "met", "active"], "good"),
     **dict.fromkeys(["running", "old_failures", "reproduced"], "live"),
     **dict.fromkeys(["waiting", "paused", "incomplete", "open", "no_tests", "flaky", "unverified", "partial"], "warn"),
-    **dict.fromkeys(["needs_repair", "medium", "expired"], "warn"),
+    **dict.fromkeys(["needs_repair", "medium", "expired", "provisional"], "warn"),
     **dict.fromkeys(["blocked", "aborted", "rejected", "failed", "missing", "timed_out", "error"], "bad"),
     **dict.fromkeys(["critical", "high", "revoked"], "bad"),
 }

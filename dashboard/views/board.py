@@ -105,7 +105,8 @@ def _panel(asked: dict[str, Any]) -> dict[str, Any]:
     context = {"open": card, "task": task, "tab": tab, "tabs": TABS, "actions": steering.offered(task, card.session)}
     match tab:
         case "overview":
-            return context | dossier.judged(task) | {"kept": dossier.latest_work(task, card.session.clone)[1]}
+            kept = dossier.latest_work(task, card.session.clone)[1]
+            return context | dossier.judged(task) | {"kept": kept, "told": dossier.told(task)}
         case "history":
             return context | dossier.history(task)
         case "checks":

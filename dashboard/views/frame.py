@@ -9,6 +9,7 @@ from django.utils.translation import get_language
 
 from dashboard import access
 from dashboard.stream.hub import hub
+from kb.models import Message
 from orchestration.bob import events, status
 from orchestration.models import Checkpoint
 
@@ -52,6 +53,7 @@ def frame() -> dict[str, Any]:
     return {
         "cursor": events.last_id(),
         "asking": Checkpoint.objects.filter(answer="").count(),
+        "notices": Message.objects.filter(unread=True).count(),
         "bob": status.snapshot(),
     }
 

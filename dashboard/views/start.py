@@ -46,8 +46,7 @@ def start(request: HttpRequest) -> HttpResponse:
     if adding.is_bound and not request.user.has_perm("sdd.add_project"):
         raise PermissionDenied
     if adding.is_valid():
-        path = adding.cleaned_data["path"]
-        added = Project.objects.get_or_create(path=path, defaults={"name": Path(path).name})[0]
+        added = Project.at(Path(adding.cleaned_data["path"]))
         return redirect(f"{request.path}?project={added.pk}")
     if running.is_valid():
         try:

@@ -4,13 +4,14 @@ import io
 import json
 import os
 import sys
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
+from dera.cli import kb
+from dera.cli.options import Json, Repo, open_database
 from dera.terminal import put, put_json, say, stop_on_signals
 from sdd.errors import BadInput
 
@@ -23,9 +24,8 @@ app = typer.Typer(
 )
 token = typer.Typer(help="Tokens for the REST API.", rich_markup_mode=None)
 app.add_typer(token, name="token")
+app.add_typer(kb.app, name="kb")
 
-Json = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
-Repo = Annotated[Path | None, Option(help="The repository. By default, the current one.", metavar="DIR")]
 PlanPath = Annotated[Path, Argument(metavar="PLAN", help="A task_plan.md or tasks.json, or its folder.")]
 Tag = Annotated[str, Option(help="The Taskmaster tag. By default, master.", metavar="NAME")]
 Run = Annotated[int | None, Option("--run", help="The run's number. By default, the repository's latest.", metavar="N")]
@@ -43,7 +43,7 @@ def start(
     """Start the server. `dera` alone does this too."""
     if path and not os.environ.get("DERA_HOME"):
         os.environ["DERA_HOME"] = str(path.resolve())
-    _open_database()
+    open_database()
     from dashboard import signin
     from dera.launcher import serve
     from orchestration.bob import cleanup
@@ -71,7 +71,7 @@ def ask_bob(
     as_json: Json = False,
 ) -> None:
     """Take a request, from whatever state the project is in, to a reviewed pull request."""
-    _open_database()
+    open_database()
     from dera.cli import bob
     from orchestration.bob.requests import Wish, clean
 
@@ -90,7 +90,7 @@ def agent(
     as_json: Json = False,
 ) -> None:
     """Give one task to one agent, with the checks and both reviews and no planning."""
-    _open_database()
+    open_database()
     from dera.cli import bob
 
     raise typer.Exit(bob.agent(repo or Path.cwd(), name, " ".join(request), push=push, fresh=fresh, as_json=as_json))
@@ -143,7 +143,7 @@ def documents(
     as_json: Json = False,
 ) -> None:
     """List, read or edit what Bob's planning wrote."""
-    _open_database()
+    open_database()
     from dera.cli import papers
 
     papers.run(repo, number, name, edit=edit, file=file, as_json=as_json)
@@ -152,7 +152,7 @@ def documents(
 @app.command()
 def attach(task: Annotated[str, Argument(help="Its id.")], repo: Repo = None, number: Run = None) -> None:
     """Take over a task's agent conversation in this terminal."""
-    _open_database()
+    open_database()
     from dera.cli import runs
 
     runs.attach(repo, number, task)
@@ -173,7 +173,7 @@ def run(
     from orchestration import preflight
 
     order = preflight.check(plan, repo, tag=tag, agent=agent, push=push, stored=_stored_agents)
-    _open_database()
+    open_database()
     from dera.cli import foreground
 
     raise typer.Exit(foreground.run(order, fresh=fresh, yes=yes, as_json=as_json))
@@ -186,7 +186,7 @@ def demo(as_json: Json = False, no_browser: NoBrowser = False) -> None:
     from orchestration import preflight
 
     order = preflight.check(*sample.create())
-    _open_database()
+    open_database()
     from dera.cli import foreground
 
     raise typer.Exit(foreground.run(order, as_json=as_json, browser=not (as_json or no_browser), linger=not as_json))
@@ -211,7 +211,7 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show where a run stands, and why each task waits."""
-    _open_database()
+    open_database()
     from dera.cli import inspect, watching
 
     if watch or detailed:
@@ -223,7 +223,7 @@ def status(
 @app.command()
 def report(repo: Repo = None, number: Run = None, as_json: Json = False) -> None:
     """Print a run's report in Markdown, with each task's evidence."""
-    _open_database()
+    open_database()
     from dera.cli import inspect
 
     inspect.report(repo, number, as_json=as_json)
@@ -237,7 +237,7 @@ def logs(
     number: Run = None,
 ) -> None:
     """Print a run's events, or one task's transcripts and check output."""
-    _open_database()
+    open_database()
     from dera.cli import tail
 
     tail.show(repo, number, task, follow=follow)
@@ -251,7 +251,7 @@ def answer(
     as_json: Json = False,
 ) -> None:
     """Answer a checkpoint. Without arguments, list those that are open."""
-    _open_database()
+    open_database()
     from dera.cli import asking
 
     asking.answer(checkpoint, option, comment, as_json=as_json)
@@ -266,7 +266,7 @@ def steer(
     number: Run = None,
 ) -> None:
     """Steer one task."""
-    _open_database()
+    open_database()
     from dera.cli import runs
 
     runs.steer(repo, number, action, task, text)
@@ -275,16 +275,25 @@ def steer(
 @app.command()
 def abort(repo: Repo = None, number: Run = None) -> None:
     """End a run. What has landed stays on its branch."""
-    _open_database()
+    open_database()
     from dera.cli import runs
 
     runs.abort(repo, number)
 
 
 @app.command()
+def mcp(repo: Repo = None) -> None:
+    """Serve the knowledge base and the board to your editor, as an MCP server on standard input and output."""
+    open_database()
+    from dera.cli.knowledge import Shelf
+
+    Shelf(repo or Path.cwd(), as_json=True).serve()
+
+
+@app.command()
 def link() -> None:
     """Print a new one-time link that signs you in to the running server."""
-    _open_database()
+    open_database()
     from dashboard import signin
     from dera.launcher.stack import running_url
 
@@ -302,7 +311,7 @@ def create_token(
     days: Annotated[int, Option(min=1, max=3650, help="How long it works.")] = 90,
 ) -> None:
     """Print a new API token, once."""
-    _open_database()
+    open_database()
     from dera.cli import tokens
 
     tokens.create(name, scope or [], days)
@@ -311,7 +320,7 @@ def create_token(
 @token.command("list")
 def list_tokens() -> None:
     """List the tokens, without their secrets."""
-    _open_database()
+    open_database()
     from dera.cli import tokens
 
     tokens.show()
@@ -320,7 +329,7 @@ def list_tokens() -> None:
 @token.command("revoke")
 def revoke_token(name: str) -> None:
     """Stop every token of this name from working."""
-    _open_database()
+    open_database()
     from dera.cli import tokens
 
     tokens.revoke(name)
@@ -350,17 +359,10 @@ def _stored_agents(checkout: Path) -> list[Any]:
 
     if not home.root().exists():  # Bad input leaves nothing behind, not even a runtime root.
         return []
-    _open_database()
+    open_database()
     from orchestration.models import Agent
 
     return Agent.for_checkout(checkout)
-
-
-@cache
-def _open_database() -> None:
-    from dera.launcher.database import open_database
-
-    open_database()
 
 
 def main() -> None:

@@ -35,7 +35,7 @@ def run(wish: Wish, *, number: int | None, choice: str, onboarding: bool, as_jso
     if toggle := TOGGLE.fullmatch(fold(wish.text)):
         return _toggle(runs.filter(status__in=Session.UNFINISHED).last(), on=not (toggle["off"] or toggle["off_too"]))
     if number is None:
-        path = tree.detect(wish.folder).path
+        path = requests.detect(wish.folder).path
         new_user = path == Request.Path.GREENFIELD and not layers.user_file().exists()
         if onboarding or (is_interactive() and (path == Request.Path.ONBOARDING or new_user)):
             init.run(wish.folder, profile="", github=None, yes=wish.yes, as_json=False)
@@ -134,7 +134,7 @@ def _go_on(session: Session, wish: Wish, *, restart: bool) -> Session:
 
 
 def _begin(wish: Wish) -> Session:
-    path = wish.path or tree.detect(wish.folder).path
+    path = wish.path or requests.detect(wish.folder).path
     if not wish.text and is_interactive() and path != Request.Path.BROWNFIELD:
         question = "What is the new project to be?" if path == Request.Path.GREENFIELD else "What would you like done?"
         wish = wish._replace(text=requests.clean(prompt(question)))

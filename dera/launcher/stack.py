@@ -65,13 +65,13 @@ class Stack:
         listener = self._held.enter_context(self._listen())
         shutil.rmtree(self.home / "tmp", ignore_errors=True)
         self._start_redis()
+        host = "127.0.0.1" if self.host == "0.0.0.0" else self.host
+        self.url = f"http://{host}:{listener.getsockname()[1]}"
         python = [sys.executable, "-P", "-m"]
         self._add("worker", [*python, "dera.worker"])
         # No access log: a sign-in link's path is a secret.
         web = ["daphne", "--fd", str(listener.fileno()), "--verbosity=0", "dera.asgi:application"]
         self._add("web server", [*python, *web], listener.fileno())
-        host = "127.0.0.1" if self.host == "0.0.0.0" else self.host
-        self.url = f"http://{host}:{listener.getsockname()[1]}"
         record = self.home / "data/stack.json"
         record.write_text(json.dumps({"url": self.url, "process": owned.identity()}))
         self._held.callback(record.unlink, missing_ok=True)
@@ -121,7 +121,7 @@ class Stack:
 
     def _add(self, name: str, argv: list[str], *fds: int) -> Child:
         hosts = ",".join([*settings.ALLOWED_HOSTS, self.host])
-        env = {**os.environ, "DERA_HOME": str(self.home), "DERA_ALLOWED_HOSTS": hosts}
+        env = {**os.environ, "DERA_HOME": str(self.home), "DERA_ALLOWED_HOSTS": hosts, "DERA_SERVER_URL": self.url}
         env |= {"CELERY_SKIP_CHECKS": "1", "C_FORCE_ROOT": "1", "PYTHONUTF8": "1"}
         child = self.children[name] = Child(name, argv, self.home / "logs" / f"{name.split()[0]}.log", env, fds)
         child.start()

@@ -7,7 +7,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from orchestration.agents.protocol import Entry, Failure, Invocation, JsonLines, Reply, Request, Usage, store_access
+from orchestration.agents.protocol import (
+    MCP_NAME,
+    MCP_TOKEN,
+    Entry,
+    Failure,
+    Invocation,
+    JsonLines,
+    Reply,
+    Request,
+    Usage,
+    store_access,
+)
 from orchestration.process.sandbox import Access
 
 READING = ["Read", "Glob", "Grep", "Bash"]
@@ -61,8 +72,9 @@ class Claude(JsonLines):
         )
 
     def invocation(self, request: Request) -> Invocation:
-        usual = (request.tools or EDITING) if request.edits else READING
+        usual = (request.tools or EDITING) if request.edits else READING * request.looks
         tools = ",".join(dict.fromkeys([*usual, *(WEB if request.searches else [])]))
+        server = {"type": "http", "url": request.mcp, "headers": {"Authorization": f"Bearer ${{{MCP_TOKEN}}}"}}
         system = request.scratch / "system.md"
         system.write_text(request.system)
         argv = [
@@ -70,7 +82,8 @@ class Claude(JsonLines):
             *("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
             *("--settings", json.dumps(SETTINGS), "--strict-mcp-config", "--append-system-prompt-file", str(system)),
             *("--permission-mode", "acceptEdits", "--permission-prompts", "none"),
-            *("--tools", tools, "--allowedTools", tools),
+            *("--tools", tools, "--allowedTools", f"{tools},mcp__{MCP_NAME}"),
+            *(["--mcp-config", json.dumps({"mcpServers": {MCP_NAME: server}})] if request.mcp else []),
             # The change under review must not configure its own reviewer.
             *([] if request.edits else ["--setting-sources", "user"]),
             *(["--model", request.model] if request.model else []),
@@ -132,7 +145,10 @@ def _entry(block: dict[str, Any]) -> Entry | None:
         case {"type": "text", "text": text}:
             return Entry("message", text)
         case {"type": "tool_use", "name": name, "input": given}:
-            return Entry("tool", f"{name} {given.get('command') or given.get('file_path') or json.dumps(given)}")
+            return Entry(
+                "tool",
+                f"{name} {given.get('command') or given.get('file_path') or json.dumps(given, ensure_ascii=False)}",
+            )
         case {"type": "tool_result", "content": content}:
             return Entry(
                 "result", content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)

@@ -10,7 +10,18 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from orchestration.agents.protocol import Entry, Failure, Invocation, JsonLines, Reply, Request, Usage, store_access
+from orchestration.agents.protocol import (
+    MCP_NAME,
+    MCP_TOKEN,
+    Entry,
+    Failure,
+    Invocation,
+    JsonLines,
+    Reply,
+    Request,
+    Usage,
+    store_access,
+)
 from orchestration.process.sandbox import Access
 
 # Codex gives a message and no code.
@@ -79,6 +90,9 @@ class Codex(JsonLines):
             *([] if request.edits else ["project_doc_max_bytes=0"]),
             *(['web_search="live"'] if request.searches else []),
         ]
+        if request.mcp:
+            server = {"url": request.mcp, "bearer_token_env_var": MCP_TOKEN, "default_tools_approval_mode": "approve"}
+            settings += [f"mcp_servers.{MCP_NAME}.{key}={json.dumps(value)}" for key, value in server.items()]
         # Dera's sandbox stands in for the CLI's own. On resume the model and sandbox revert unless they are repeated.
         argv = [*(request.command or [self.program]), "exec", "--json", "-C", str(request.worktree)]
         argv += ["-s", "danger-full-access", "--disable", "unbounded_connection_retries"]
@@ -110,6 +124,8 @@ class Codex(JsonLines):
                 yield Entry("result", output)
             case {"type": "item.completed", "item": {"type": "file_change", "changes": changes}}:
                 yield from (Entry("tool", f"{change['kind']} {change['path']}") for change in changes)
+            case {"type": "item.completed", "item": {"type": "mcp_tool_call", "tool": tool, "arguments": given}}:
+                yield Entry("tool", f"{tool} {json.dumps(given, ensure_ascii=False)}")
             case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
                 self.reply.text = text
                 yield Entry("message", text)

@@ -11,6 +11,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from orchestration.process.sandbox import Access
 
+MCP_NAME, MCP_URL, MCP_TOKEN = "dera_kb", "DERA_MCP_URL", "DERA_MCP_TOKEN"
+
 
 class Failure(StrEnum):
     NOT_LOGGED_IN = "not_logged_in"
@@ -42,6 +44,8 @@ class Request:
     model: str = ""
     command: list[str] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
+    looks: bool = True  # at its folder, with tools
+    mcp: str = ""  # the address of Dera's tools, whose credential is in MCP_TOKEN
     searches: bool = False  # the web
     step: str = ""  # within the role
     story: str = ""

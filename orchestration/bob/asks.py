@@ -165,6 +165,7 @@ def story_done(session: Session, story: Story, *, in_full: bool = False) -> None
     raised = surface.unanswered(session, signals.of_cost(session)) if following else []
     lines = [
         *(signal.text for signal in raised),
+        *session.events.filter(kind="note", message__startswith=f"{story.key}: ").values_list("message", flat=True),
         *([f"Pull request: {session.pull_request}"] if session.pull_request else []),
         *([f"Next: {following} (@{following.executor}, judged by @{following.quality_gate})"] if following else []),
         *([explain.why(following)] if following and session.is_educational else []),

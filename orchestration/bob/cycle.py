@@ -8,14 +8,15 @@ from django.utils import timezone
 from orchestration.bob import drafts
 from orchestration.engine import tasklist
 from orchestration.engine.feedback import Feedback
-from orchestration.engine.states import move, revive
+from orchestration.engine.states import move, revive, tell
 from orchestration.models import Session
-from sdd.drafts import StorySpec, needs_tests
+from sdd.drafts import StorySpec
 from sdd.formats.task_plan.author import ENTRY, SPEC
 from sdd.formats.task_plan.reader import NAME
-from sdd.gates import MAX_CORRECTIONS, MAX_ROUNDS, overlap
+from sdd.gates import MAX_CORRECTIONS, MAX_ROUNDS, is_test, overlap
 from sdd.graph import dependants
 from sdd.models import FINAL, Phase, Status, Story, Task
+from sdd.plan import Mark
 
 
 def begin(session: Session, trunk: Story) -> None:
@@ -33,7 +34,7 @@ def begin(session: Session, trunk: Story) -> None:
             tasks += tasklist.from_plan(drafts.read_task_plan(files, folder), story, {})
         else:
             story.save()
-            reproduces = request.kind == "bug_fix" and needs_tests(spec, request.kind)
+            reproduces = request.kind == "bug_fix" and any(map(is_test, spec.tests))
             own = {"phase": _first_phase(reproduces), "reproduces": reproduces, "agent": spec.executor}
             tasks.append(Task(story=story, key=spec.id, user_stories=spec.user_stories, **own, **_brief(spec)))
     Task.objects.bulk_create(tasks)
@@ -65,6 +66,12 @@ def admit(session: Session, trunk: Story, stories: list[Story]) -> None:
 
 def rewrite(session: Session, story: Story, spec: StorySpec) -> None:
     """Take the scrum master's new draft. A large story's tasks stay as planned, and read it in their briefs."""
+    if dropped := [text for text in story.completion if text not in spec.criteria]:
+        tell(
+            session,
+            "note",
+            f"{story.key}: a redraft replaced “{'; '.join(dropped)}” with “{'; '.join(spec.criteria)}”.",
+        )
     story.tasks.filter(key=story.key).exclude(status=Status.DONE).update(**_brief(spec))
     move(session, story, "Redrafted.", phase=Phase.VALIDATION, validated=False, errors=0, **_of(spec))
 
@@ -104,7 +111,7 @@ def start_over(session: Session, story: Story) -> None:
     waiting: dict[str, Any] = {"errors": 0, "waits_for": "", "not_before": None, "feedback": {}}
     for task in story.tasks.all():
         if task.key != story.key and not task.digest:  # added for work that is now set aside
-            revive(session, task, "set aside", status=Status.CANCELLED, optional=True, **waiting)
+            revive(session, task, "set aside", status=Status.CANCELLED, optional=True, mark=Mark.CANCELLED, **waiting)
             continue
         blank = dict.fromkeys(["base", "commit", "checks", "conversation", "blocked_by", "notes"], "")
         counts = {"corrections": 0, "correction_limit": MAX_CORRECTIONS, "repairs": 0, "added": 0, "removed": 0}

@@ -12,6 +12,7 @@ from sdd.drafts import StorySpec, graph_faults, story_faults
 from sdd.errors import BadInput
 from sdd.formats import read_plan, story_file
 from sdd.formats.task_plan.author import ENTRY
+from sdd.gates import overlap
 from sdd.models import Document, Story
 from sdd.plan import Plan
 
@@ -54,6 +55,18 @@ def stories(session: Session, *, finished: bool = False) -> list[StorySpec]:
 def approved(story: Story) -> StorySpec:
     document = story.epic.documents.get(path=story.documents[STORY])
     return story_file.read(document.text, document.path)
+
+
+def uncommitted(story: Story) -> dict[str, str]:
+    """The story's documents that a check kept off the branch, so that its agents have to be shown them."""
+    paths = [path for label, path in story.documents.items() if label != STORY] if story.key else []
+    return dict(story.epic.documents.filter(path__in=paths, committed=False).values_list("path", "text"))
+
+
+def uncovered(story: StorySpec, named: Sequence[str]) -> list[str]:
+    """Faults for the story's files that none of its tasks names."""
+    left = [path for path in story.paths if not overlap([path], named)]
+    return [f"No task changes {path}." for path in left]
 
 
 def replace_stories(session: Session, new: Sequence[StorySpec]) -> None:

@@ -65,3 +65,8 @@ def _validate(session: Session, document: Document) -> None:
             if strays := [task.id for task in plan.tasks if not task.id.startswith(f"{story.id}.")]:
                 remedy = f"The ids of this story's tasks begin with `{story.id}.`."
                 raise BadInput(f"The task id {strays[0]} does not fit.", remedy, document.path)
+            if faults := drafts.uncovered(story, [path for task in plan.tasks for path in task.files]):
+                raise BadInput(" ".join(faults), f"Name it in one of {story.id}'s task files first.", document.path)
+        elif story.size == "large" and document.path == drafts.path_of(session, story.id):
+            remedy = "Keep it small, or answer `revise` to have it planned as a large one."
+            raise BadInput(f"{story.id} has no task plan, so it cannot be large.", remedy, document.path)

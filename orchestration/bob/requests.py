@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from django.db import transaction
 from django.db.models import QuerySet
 
+from kb import secrets
 from orchestration import intake, layers, setup
 from orchestration.bob import drafts, onboarding, tree
 from orchestration.engine import control
@@ -19,7 +20,7 @@ from orchestration.models import BOB, Agent, Request, Session
 from sdd import team
 from sdd.errors import BadInput
 from sdd.formats import story_file
-from sdd.gates import is_code
+from sdd.gates import PROSE, is_code
 from sdd.models import Epic, Phase, Project, Status, Story
 from sdd.text import fold, printable, read_text
 
@@ -67,15 +68,22 @@ def runs_of(root: Path) -> QuerySet[Session]:
     return runs.select_related("epic__project", "request").order_by("pk")
 
 
+def detect(folder: Path) -> tree.State:
+    """A new project that was discarded is no ground to build the next one on."""
+    ended = {"status": Session.Status.ABORTED, "archived": True, "request__path": Request.Path.GREENFIELD}
+    discarded = Session.objects.filter(epic__project__path=str(tree.root_of(folder)), **ended)
+    return tree.detect(folder, list(discarded.values_list("epic__branch", flat=True)))
+
+
 def begin(wish: Wish, by: Actor, *, fresh: bool = True) -> Session:
     """A project that is not set up gets the detected settings. Unless `fresh`, a request has one run at a time."""
     require_assisted(wish.folder)
-    state = tree.detect(wish.folder)
+    state = detect(wish.folder)
     found = _setup(state.root, wish.folder, set(team.TEAM))
     if state.path == Request.Path.ONBOARDING:
         Checkout.containing(state.root).head()
         onboarding.write(state.root, "", onboarding.survey(state.root).commands)
-        state, found = tree.detect(wish.folder), _setup(state.root, wish.folder, set(team.TEAM))
+        state, found = detect(wish.folder), _setup(state.root, wish.folder, set(team.TEAM))
         found.notes.append("The project had no settings, so the detected ones are written. `dera config` shows them.")
     path = wish.path or state.path
     text = clean(wish.text) if wish.text or path != Request.Path.BROWNFIELD else ""
@@ -91,14 +99,21 @@ def begin(wish: Wish, by: Actor, *, fresh: bool = True) -> Session:
         base = _base(state, checkout, clone, found.notes)
         files = set(clone.files(base))
         documents = _known_documents(state, checkout, clone, base, files, new=path == Request.Path.GREENFIELD)
-        found.notes += intake.left_out(checkout, documents)
+        if taken := [name for name in ("docs", tree.STORIES) if name in files]:
+            remedy = "Make it a folder, or run a plan with `dera run`."
+            raise BadInput(
+                f"{taken[0]} is a file, link or submodule, and Bob keeps his stories there.", remedy, state.root
+            )
+        notes = _notes(state, checkout, text)
+        found.notes += intake.left_out(checkout, notes)
+        found.notes += [f"Planners are shown {name}, which stays uncommitted." for name in notes]
         push = Session.Push.YES if wish.push else Session.Push.ASK if checkout.remote() else Session.Push.NO
         fields = {"push": push, "yes": wish.yes, "educational": wish.educational}
         with transaction.atomic():
             session = _create(project, checkout, BOB, text or "Map the project", base, by, found, **fields)
             folder = NEW_PROJECT if path == Request.Path.GREENFIELD else _free_folder(session.epic.branch, files)
             size = "large" if path == Request.Path.GREENFIELD else "medium"
-            Request.objects.create(session=session, text=text, path=path, folder=folder, size=size)
+            Request.objects.create(session=session, text=text, path=path, folder=folder, size=size, notes=notes)
             _adopt(session, documents)
             tell(
                 session, "session", f"Path: {path}. {'' if wish.path else state.reason}".strip(), status=session.status
@@ -177,8 +192,6 @@ def _known_documents(
     for label, path in (tree.PAPERS | ({"Architecture": state.architecture} if state.architecture else {})).items():
         if path in files:
             found[path] = (label, None)
-        elif (file := checkout.path / path).is_file() and not file.is_symlink():
-            found[path] = (label, read_text(file))
         elif text := clone.read(tip, path):
             found[path] = (label, printable(text))
     for commit in (base, tip) if new else ():  # Planning a new project again updates its stories.
@@ -187,6 +200,21 @@ def _known_documents(
                 story_file.read(text := printable(clone.read(commit, path) or ""), path)
                 found[path] = (drafts.STORY, text)
     return found
+
+
+def _notes(state: tree.State, checkout: Checkout, request: str) -> dict[str, str]:
+    """Uncommitted prose that planning needs: what the request names, the architecture, and a new project's brief."""
+    wanted = [
+        name
+        for name in checkout.uncommitted()
+        if Path(name).suffix.lower() in {*PROSE, ".txt"}
+        and (Path(name).name in request or name == state.architecture or (state.empty and "/" not in name))
+        and (checkout.path / name).is_file()
+        and not (checkout.path / name).is_symlink()
+    ]
+    return {
+        printable(name): secrets.scrub(printable(read_text(checkout.path / name))[:LONGEST]) for name in wanted[:10]
+    }
 
 
 def _adopt(session: Session, documents: dict[str, tuple[str, str | None]]) -> None:

@@ -9,9 +9,9 @@ from orchestration.bob import drafts, estimate
 from orchestration.bob.surface import FIRST_PUSH, Kind, Signal
 from orchestration.models import Session
 from sdd.drafts import StorySpec
-from sdd.gates import covers, is_code, is_test
-from sdd.models import Story, Task
-from sdd.text import printable
+from sdd.gates import covers, is_code, is_test, overlap
+from sdd.models import Status, Story, Task
+from sdd.text import fold, printable
 
 OVERRUN = 1.5  # An estimate that was accepted is put again once it has grown by this much.
 EXTRA_FILES = 5  # Scope has grown past this many undeclared files, or twice the declared ones if that is more.
@@ -22,13 +22,22 @@ SENSITIVE = re.compile(
     r"|payments?|billing|migrations?)([/_.-]|$)|^\.github/|^\.gitlab-ci|\.tf$",
     re.IGNORECASE,
 )
-DESTROYS = re.compile(
-    r"\b(drop\s+(table|database|schema|column)|truncate\s+table|delete\s+from\s+[\w.\"`]+\s*(;|[\"']\s*\)))"
-    r"|\b(migrations\.(DeleteModel|RemoveField)|drop_(table|column)|remove_column|drop(Table|Column|Database))\b"
-    r"|\brm\s+-(rf|fr)\s+[\"']?(/(?!tmp\b|var/(lib/apt|cache)\b)|~|\$|\.\.|\*)"
-    r"|\bgit\s+push\b.*\s(--force|-f)\b",
-    re.IGNORECASE,
+SQL = (
+    r"\b(DROP\s+(TABLE|DATABASE|SCHEMA|COLUMN)\s|ALTER\s+TABLE\s.*\sDROP\s+(?!CONSTRAINT|INDEX|DEFAULT|NOT\b|FOREIGN|PRIMARY)"
+    r"|TRUNCATE\s+(TABLE\s|[\w.\"`]+\s*;)|DELETE\s+FROM\s+[\w.\"`]+\s*(;|[\"']\s*\)))"
 )
+ANYWHERE = re.compile(
+    rf"{SQL}|[\"'`]\s*(?i:{SQL})|\b(drop_all|dropDatabase|flush(all|db))\(|\.objects\.all\(\)\.delete\("
+    r"|\brm\s+-(rf|fr)\s+[\"']?((/|~/?|\$\{?HOME\}?/?|\.\./?)\*?([\"'\s]|$)|\$\{?\w+\}?\"?/\*|/(home|srv|data|var/lib/(?!apt)))"
+    r"|\bgit\s+push\b.*\s(--force|-f)\b"
+)
+IN_MIGRATIONS = re.compile(
+    rf"(?i:{SQL})|\b(DeleteModel|RemoveField|drop_(table|column)|remove_column|drop(Table|Column))\b"
+)
+IN_TESTS = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*\.py$")
+MIGRATION = re.compile(r"migrat|alembic|\.sql$", re.IGNORECASE)
+COMMENT = re.compile(r"\s*(#|//|--\s|/?\*)")
+FILLER = {"cascade", "restrict", "exists", "if", "delete", "all", "objects", "rf", "force", "f"}
 UNDOING = re.compile(r"\bdown(grade)?\b\s*[(:]|\bdef\s+down\b|\bdown\s*=|\+\w+ down", re.IGNORECASE)
 
 
@@ -71,35 +80,60 @@ def of_change(session: Session, task: Task, base: str, commit: str) -> Iterator[
         return
     if task.carries:  # What it carries has been answered for, or is a person's own work.
         base = clone.merge(base, task.carries).tree
-    declared = task.files + story.files
-    changes = clone.changes(base, commit)
-    yield from _growth(f"task-{task.pk}", task.key, declared, [printable(change.path) for change in changes])
+    changes, declared = clone.changes(base, commit), _approved_paths(session, task)
+    if story.key or task.files:
+        yield from _growth(f"task-{task.pk}", task.key, declared, [printable(change.path) for change in changes])
     added = _added_lines(clone.diff(base, commit)) if session.is_bobs or session.push != Session.Push.NO else {}
     if session.push != Session.Push.NO:
         yield from _secrets(added)
     if not session.is_bobs:
         return
-    unplanned = [
-        c for c in changes if not any(covers(name, c.path) for name in declared) and c.path not in task.conflicts
-    ]
-    deleted = clone.deleted(base, commit) if any(change.status == "D" for change in unplanned) else []
-    for path in (printable(change.path) for change in unplanned if change.path in deleted):
+    own = [change for change in changes if change.path not in task.conflicts]
+    # A folder in the plan is leave to work there, and not to empty it.
+    deleted = clone.deleted(base, commit) if any(change.status == "D" for change in own) else []
+    for path in (printable(c.path) for c in own if c.path in deleted and c.path not in declared):
         yield Signal(Kind.DESTRUCTIVE, f"deletes:{task.pk}:{path}", f"It deletes {path}, which the plan does not name.")
-    for path in (printable(c.path) for c in unplanned if SENSITIVE.search(c.path) and _is_program(c.path)):
-        yield Signal(Kind.RISK, f"risk:{task.pk}:{path}", f"It changes {path}, which is sensitive and not in the plan.")
+    for path in (printable(c.path) for c in own if SENSITIVE.search(c.path) and _is_program(c.path)):
+        if not overlap([path], declared):
+            yield Signal(Kind.RISK, f"risk:{task.pk}:{path}", f"It changes {path}, which is sensitive and not planned.")
     if task.removed > REMOVED_LINES and not task.carries:
         yield Signal(Kind.RISK, f"removes:{task.pk}", f"It removes {task.removed:,} lines.")
-    allowed = any(key.startswith(f"destroys:{story.key}:") for key in session.granted)
+    prefix = f"destroys:{story.key}:"
+    allowed = [key.removeprefix(prefix) for key in session.granted if key.startswith(prefix)]
     for path, lines in added.items():
-        if _is_program(path) and not (allowed and any(covers(name, path) for name in declared)):
-            yield from _destructive(task, path, lines)
+        if _is_program(path):
+            yield from _destructive(task, path, lines, allowed)
+
+
+def _approved_paths(session: Session, task: Task) -> list[str]:
+    """As a person saw them, whatever a redraft has added. A repair of the whole epic has those of all its stories."""
+    story = task.story
+    if not session.is_bobs:
+        return list(task.files)
+    if not story.key:
+        return [path for files in session.stories.values_list("files", flat=True) for path in files]
+    planned = story.tasks.exclude(digest="").values_list("files", flat=True)
+    return [*drafts.approved(story).paths, *(path for files in planned for path in files)]
 
 
 def of_push(session: Session, head: str) -> Iterator[Signal]:
     checkout, epic = session.checkout, session.epic
     if session.push == Session.Push.ASK:
-        yield Signal(Kind.DESTRUCTIVE, FIRST_PUSH, f"It is the first push of {epic.branch} to {checkout.remote()}.")
+        yours = checkout.count_unpublished(epic.base)
+        said = f"It is the first push of {epic.branch} to {checkout.remote()}."
+        yield Signal(
+            Kind.DESTRUCTIVE, FIRST_PUSH, said + f" {yours} unpushed commit(s) of yours go with it." * bool(yours)
+        )
+    for commit in session.trunk.tasks.filter(status=Status.DONE).exclude(carries="").values_list("carries", flat=True):
+        if checkout.git.is_ancestor(commit, epic.target) and (yours := checkout.count_unpublished(commit, epic.base)):
+            said = f"The branch was fitted to {epic.target}, so {yours} newer commit(s) of yours would be published."
+            yield Signal(Kind.DESTRUCTIVE, f"yours:{commit}", said)
     yield from _secrets(_added_lines(checkout.unpublished(epic.base, head)))
+
+
+def of_withdrawal(session: Session) -> Signal:
+    said = f"Since the last push, the pull request was closed or {session.remote_branch} was deleted."
+    return Signal(Kind.DESTRUCTIVE, f"again:{session.pushed}", said)
 
 
 def _growth(key: str, name: str, declared: list[str], touched: list[str]) -> Iterator[Signal]:
@@ -109,20 +143,31 @@ def _growth(key: str, name: str, declared: list[str], touched: list[str]) -> Ite
         yield Signal(Kind.SCOPE, f"scope:{key}", f"{name} touches {len(extra)} files that were not planned: {listed}")
 
 
-def _destructive(task: Task, path: str, lines: list[str]) -> Iterator[Signal]:
+def _destructive(task: Task, path: str, lines: list[str], allowed: Sequence[str] = ()) -> Iterator[Signal]:
     """The way back of a migration drops what its way forward made, and destroys nothing by being written."""
+    migration = MIGRATION.search(path)
     for line in [] if re.search(r"(^|[/._-])down\.sql$", path) else lines:
-        if (UNDOING.search(line) and "migrat" in path.lower()) or line.startswith("def downgrade"):
+        if migration and UNDOING.search(line):
             return
-        if DESTROYS.search(line):
+        destroys = not COMMENT.match(line) and (ANYWHERE.search(line) or (migration and IN_MIGRATIONS.search(line)))
+        if destroys and not any(_names(action, line) for action in allowed):
             key = hashlib.sha256(line.strip().encode()).hexdigest()[:12]
             said = secrets.scrub(line.strip())[:200]
             yield Signal(Kind.DESTRUCTIVE, f"destroys:{task.pk}/{path}:{key}", f"{path} can destroy data: {said}")
 
 
+def _names(action: str, line: str) -> bool:
+    """Whether an action that was allowed is about what this line destroys, which is the last thing that it names."""
+    said, statement = fold(action), fold(line)
+    things = [word for word in re.findall(r"\w+", line) if word.lower() not in FILLER]
+    whole_table = re.search(r"drop ?table", statement) and re.search(r"\b(colu|field|campo)", said)
+    # A call that goes on in the next line names nothing yet.
+    return line.rstrip().endswith("(") or bool(things and f" {fold(things[-1])} " in f" {said} " and not whole_table)
+
+
 def _secrets(added: dict[str, list[str]]) -> Iterator[Signal]:
     for path, lines in added.items():
-        for secret in secrets.find("\n".join(lines)):
+        for secret in secrets.find("\n".join(lines), guess=False):
             said = f"{path} holds what looks like a secret ({secret.rule}). A push would publish it."
             yield Signal(Kind.DESTRUCTIVE, f"secret:{secret.fingerprint}", said)
 
@@ -137,4 +182,8 @@ def _added_lines(patch: str) -> dict[str, list[str]]:
 
 
 def _is_program(path: str) -> bool:
-    return is_code(path) and not is_test(path) and not LOCK_FILE.search(path)
+    return (
+        is_code(path)
+        and not (is_test(path) and (not MIGRATION.search(path) or IN_TESTS.search(path)))
+        and not LOCK_FILE.search(path)
+    )

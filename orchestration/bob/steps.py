@@ -12,7 +12,6 @@ from sdd.drafts import Piece, StorySpec, graph_faults, piece_faults
 from sdd.errors import BadInput
 from sdd.formats.story_file import nested
 from sdd.formats.task_plan import author
-from sdd.gates import covers
 from sdd.models import Task
 from sdd.text import fold
 
@@ -181,10 +180,7 @@ def _spec_faults(reply: shapes.Specification, desk: Desk) -> list[str]:
     story, tasks = desk.story, list[Piece](reply.tasks)
     faults = _blank(reply, desk) + graph_faults(tasks, story.user_stories)
     faults += [fault for task in tasks for fault in piece_faults(task)]
-    named = [path for task in tasks for path in task.paths]
-    faults += [
-        f"No task changes {path}." for path in story.paths if not any(covers(path, n) or covers(n, path) for n in named)
-    ]
+    faults += drafts.uncovered(story, [path for task in tasks for path in task.paths])
     try:
         if not faults:
             drafts.read_task_plan(_task_plan(reply, desk), "")

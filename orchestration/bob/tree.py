@@ -1,6 +1,7 @@
 """The decision tree: which path a project takes. It asks no model, and reads only a few folders and refs."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,10 +42,11 @@ def root_of(folder: Path) -> Path:
         return folder.resolve()
 
 
-def detect(folder: Path) -> State:
+def detect(folder: Path, ignored: Collection[str] = ()) -> State:
+    """`ignored` are branches whose documents do not count."""
     root = root_of(folder)
     architecture = next(filter(None, (_find(root, name) for name in ARCHITECTURE)), "")
-    branch, on_branch = _unmerged(root)
+    branch, on_branch = _unmerged(root, ignored)
     documented = (
         architecture
         or (STORIES if (root / STORIES).is_dir() else "stories" if any(root.glob("stories/*.md")) else "")
@@ -83,13 +85,13 @@ def _is_empty(root: Path) -> bool:
     return True
 
 
-def _unmerged(root: Path) -> tuple[str, list[str]]:
+def _unmerged(root: Path, ignored: Collection[str]) -> tuple[str, list[str]]:
     git, wanted = Git(root), [*PAPERS.values(), STORIES]
     if not (root / ".git").exists() or not git.resolve("HEAD"):
         return "", []
     options = ["--no-merged=HEAD", "--sort=-committerdate", "--format=%(refname:lstrip=2)"]
     branches = git("for-each-ref", *options, "refs/heads/dera/", "refs/heads/dera-*").splitlines()
-    asked = [(branch, name) for branch in branches for name in wanted]
+    asked = [(branch, name) for branch in branches if branch not in ignored for name in wanted]
     stdin = "".join(f"refs/heads/{branch}:{name}\n" for branch, name in asked)
     answers = git("cat-file", "--batch-check", stdin=stdin).splitlines() if asked else []
     held = [pair for pair, answer in zip(asked, answers, strict=True) if not answer.endswith(" missing")]

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 
+from kb import secrets
 from orchestration.checks import runners
 from orchestration.engine.job import Job
 from orchestration.git.worktrees import Worktree
@@ -49,4 +50,5 @@ def run_command(
         result = Result.FAILED
     cut = len(output) > KEPT_CHARACTERS or len(lines) == READ_LINES
     kept, seconds = "[Earlier output is left out.]\n" * cut + output[-KEPT_CHARACTERS:], time.monotonic() - started
+    kept = secrets.scrub(kept, guess=False)
     return CheckRun(name=name, command=command, result=result, failures=failures, output=kept, seconds=seconds)

@@ -83,7 +83,7 @@ def restart_story(session_id: int, by: Actor) -> None:
             raise Refused(_("No story is under way, so there is none to restart."))
         for story in stories:
             _settle_questions(session, story, "restart", by)
-            note_decision(session, by, f"restart {story.key}", commit=story.head)
+            note_decision(session, by, f"restart {story.key}", commit=story.head, restarted=story.pk)
             leases.take(story.attempts)
             cycle.start_over(session, story)
         move_session(session, Session.Status.RUNNING, "The run goes on.")

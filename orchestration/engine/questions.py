@@ -112,10 +112,13 @@ def unusable_checks(session: Session, story: Story, runs: list[CheckRun]) -> Non
         Kind.CHECKS,
         key="checks",
         reason=_("Before any agent has run, these checks do not pass: %(checks)s."),
-        facts={"checks": ", ".join(run.name for run in runs)},
+        facts={
+            "checks": ", ".join(run.name for run in runs),
+            "afresh": "--session discard" if session.is_bobs else "--fresh",
+        },
         suggestion=_(
             "Install what is missing, or correct `setup`, `checks` or `sandbox.env` in %(file)s, and retry. "
-            "If the code has to change, commit that and run again with --fresh."
+            "If the code has to change, commit that and run again with %(afresh)s."
         ),
         options={
             Option.RETRY: _("Read the settings again and repeat the checks."),
@@ -133,7 +136,7 @@ def no_tests(session: Session, task: Task, runs: list[CheckRun]) -> None:
         task,
         Kind.NO_TESTS,
         key=Kind.NO_TESTS,
-        reason=_("This project has no tests, so Dera cannot prove its tasks."),
+        reason=_("This project has no tests that Dera knows how to run, so it cannot prove its tasks."),
         suggestion=_("Name a command under `checks` in %(file)s, and retry."),
         options={
             Option.RETRY: _("Read the settings again and repeat the checks."),

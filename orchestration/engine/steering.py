@@ -133,6 +133,10 @@ def report_ci(session: Session, by: Actor, *, commit: str, name: str, passed: bo
         if not passed and not control.is_closed(session) and not _is_outdated(session, result):
             result.repair = Task.objects.filter(ci_results__in=earlier).exclude(status__in=FINAL).first()
             result.repair = result.repair or _repair_ci(session, result, by)
+        for repair in Task.objects.filter(ci_results__in=earlier.filter(commit=commit)).exclude(status__in=FINAL):
+            if passed:  # It failed and passed on one commit, so there is nothing to mend.
+                Task.objects.filter(pk=repair.pk).update(optional=True)
+                release.leave_out(session, repair, Status.CANCELLED, with_dependants=False)
         result.save()
         advance(session)
         return result
@@ -163,6 +167,7 @@ def _repair_ci(session: Session, result: CiResult, by: Actor) -> Task:
         description=check.output[-4000:],
         criteria=["The cause of the failure in the log is mended, and no check is weakened."],
         phase=Phase.REPAIR,
+        may_be_empty=True,  # The job may be flaky. The reviewers judge that, and the next commit runs it again.
         feedback=feedback.model_dump(),
     )
     same = session.ci_results.filter(name=result.name)
@@ -186,9 +191,11 @@ def report_review(session: Session, by: Actor, comments: dict[str, str]) -> None
             by,
             "review-repair",
             title="Address the review comments on the pull request",
-            objective="Reviewers of the pull request ask for the changes below. Make them, and nothing else.",
+            objective="Reviewers of the pull request ask for the changes below. Make them, and nothing else. "
+            "A comment that asks for nothing needs no change.",
             description="\n\n".join(new.values()),
             criteria=["Each comment that asks for a change is addressed."],
+            may_be_empty=True,
             optional=True,
         )
         session.comments_seen += list(new)

@@ -114,6 +114,9 @@ class Checkout:
         options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
         self.git.run("fetch", *options, self.remote(), f"refs/heads/{branch}", seconds=seconds)
 
+    def count_unpublished(self, commit: str, *below: str) -> int:
+        return int(self.git("rev-list", "--count", commit, "--not", *below, f"--remotes={self.remote()}", "--"))
+
     def unpublished(self, base: str, commit: str) -> str:
         """The patches that pushing `commit` would publish: all since `base`, and the user's latest below it."""
         log = ["log", "-p", "--format=", "--no-ext-diff", "--no-textconv", "--no-color", "--diff-merges=first-parent"]

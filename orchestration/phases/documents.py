@@ -26,4 +26,5 @@ def run(job: Job) -> None:
     with job.concluding(Attempt.Outcome.PASSED):
         if proof:
             move_branch(job.session, trunk, old=head, commit=commit, proof=proof, task=None)
+        session.epic.documents.update(committed=True)
         move(job.session, trunk, f"{len(changes)} document(s) are committed.", phase=Phase.PLANNING)

@@ -94,5 +94,10 @@ def _landed(job: Job) -> list[Task]:
 
 def _protected(job: Job) -> set[str]:
     story = job.story
-    written = [*story.documents.values(), *story.epic.documents.values_list("path", flat=True)]
-    return {*story.plan_files, *(path for path in written if path not in job.task.files)}
+    if job.session.is_bobs:  # The project's own documents, such as its architecture, are any task's to keep true.
+        return set(
+            story.epic.documents.filter(path__startswith=f"{job.session.request.folder}/").values_list(
+                "path", flat=True
+            )
+        )
+    return {*story.plan_files, *(path for path in story.documents.values() if path not in job.task.files)}

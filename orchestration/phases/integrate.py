@@ -90,7 +90,9 @@ def with_marks(job: Job, tree: str, progress: Progress) -> str:
 def _refuse(job: Job, candidate: Candidate, objections: list[CheckRun]) -> None:
     task, story = job.task, job.story
     no_suite = not story.has_tests and all(run.result == CheckRun.Result.NO_TESTS for run in objections)
-    if no_suite and not any(map(is_test, task.files)):
+    # Tests were written, and Dera knows no command that runs them.
+    unknown_runner = not candidate.proof.checks and any(is_test(change.path) for change in candidate.changes)
+    if no_suite and (unknown_runner or not any(map(is_test, task.files))):
         with job.concluding(Attempt.Outcome.WAITING):
             if job.story.head != candidate.head or not candidate.proof.objections(job.story):
                 raise Overtaken  # A suite may have landed, or the question been answered, meanwhile.

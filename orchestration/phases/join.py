@@ -25,7 +25,9 @@ def run(job: Job) -> None:
     notes = "\n\n".join(filter(None, story.tasks.filter(status=Status.DONE).values_list("notes", flat=True)))
     spec = story.spec.model_copy(update={"status": "Done" if all_done(story.tasks.all()) else "Partly done"})
     path, text = story.documents["Story"], story_file.write(spec, story.proven, changed, notes)
-    marked = clone.with_files(with_marks(job, merge.tree, progress_of(story)), {path: text})
+    marked = with_marks(job, merge.tree, progress_of(story))
+    if clone.read(merge.tree, path) is not None:  # A person may have gone on without the documents.
+        marked = clone.with_files(marked, {path: text})
     # A check that dislikes Dera's Markdown costs the story its marks, and nothing more.
     proofs = (prove(job, tree, tip) for tree in (marked, merge.tree))
     if (proof := next((each for each in proofs if not each.objections(trunk)), None)) is None:

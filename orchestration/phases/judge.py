@@ -35,13 +35,16 @@ def judge(job: Job, base: str, commit: str, runs: list[CheckRun], **context: Any
     thorough = job.phase == Phase.QA or (job.phase == Phase.QUALITY_GATE and job.story.key)
     must_cover = [criterion["id"] for criterion in criteria if thorough]
     judgement = consult(job, base, commit, lambda text: verdicts.parse(text, must_cover), **shown, **context)
+    # A story of Bob's is held to every criterion, like a task. A plan's own may be beyond proof.
     verdict = Verdict(
         story=job.story,
         task=task,
         gate=job.phase,
         revision=task.revision if task else 0,
         commit=commit,
-        passed=gates.passes(job.phase, judgement),
+        passed=gates.passes(
+            Phase.REVIEW if job.story.key and job.phase == Phase.QUALITY_GATE else job.phase, judgement
+        ),
         reply=judgement.model_dump(),
     )
     return verdict, Feedback.from_judgement(verdict.get_gate_display(), verdict.judgement, criteria)

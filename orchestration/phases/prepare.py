@@ -10,6 +10,7 @@ from orchestration.engine import questions
 from orchestration.engine.branch import adopt
 from orchestration.engine.job import Job
 from orchestration.engine.states import move, tell
+from orchestration.knowledge import briefing
 from orchestration.models import Attempt
 from orchestration.process import sandbox, tools
 from orchestration.room import is_confined
@@ -24,6 +25,7 @@ def run(job: Job) -> None:
             questions.no_sandbox(job.session, job.story, fault)
         return
     head = job.story.head
+    briefing.warm_up(job)
     proof = prove(job, job.clone.tree(head), head, baseline=True)
     # With no command at all, or a plan that sets out to write tests, only the first task's tree can tell.
     faults = [

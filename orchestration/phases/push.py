@@ -1,5 +1,6 @@
 """Checks, secret scan, push and pull request. Each step can be repeated, and none ever forces anything."""
 
+from contextlib import suppress
 from itertools import count
 
 from django.utils import timezone
@@ -34,10 +35,21 @@ def run(job: Job) -> None:
         return
     try:
         branches = checkout.remote_branches(job.config.timeouts.push)
-        if _push(job, head, branches):
+        if raised := surface.unanswered(session, [signals.of_withdrawal(session)] * _is_withdrawn(session, branches)):
+            with job.concluding(Attempt.Outcome.WAITING):
+                asks.about_push(job.session, job.story, raised)
+        elif _push(job, head, branches):
             _announce(job, branches)
     except (GitError, GitHubError) as error:
         raise PhaseError("push", str(error)) from None
+
+
+def _is_withdrawn(session: Session, branches: dict[str, str]) -> bool:
+    if not session.pushed or session.remote_branch not in branches:
+        return bool(session.pushed)
+    with suppress(Unavailable):
+        return bool(session.pull_request) and not pull_request.github(session).open_pull_request(session.remote_branch)
+    return False
 
 
 def _push(job: Job, head: str, branches: dict[str, str]) -> bool:
@@ -67,9 +79,11 @@ def _push(job: Job, head: str, branches: dict[str, str]) -> bool:
 def _announce(job: Job, branches: dict[str, str]) -> None:
     session, url, why_not = job.session, job.session.pull_request, ""
     try:
+        if not branches.keys() - {session.remote_branch}:
+            raise Unavailable(f"the remote has no other branch to merge into (`git push` your {session.epic.target})")
         url = pull_request.publish(session, session.epic.target if session.epic.target in branches else "")
     except Unavailable as reason:
-        why_not = str(reason) * (not session.pushed)
+        why_not = str(reason) * (session.is_bobs and not session.pushed)
     with job.concluding(Attempt.Outcome.PASSED):
         current = job.session
         if why_not:

@@ -10,6 +10,7 @@ from orchestration.models import Attempt
 from orchestration.phases.judge import judge
 from sdd.gates import MAX_ROUNDS
 from sdd.models import Phase, Story, Verdict
+from sdd.plan import Mark
 from sdd.progress import all_done
 from sdd.verdicts import Finding
 
@@ -37,7 +38,7 @@ def run(job: Job) -> None:
 
 def _only_review(story: Story) -> Verdict | None:
     """In a story of one task the gate's agent did that task's review, and the verdict serves both."""
-    task, *others = story.tasks.all()[:2] or [None]
+    task, *others = story.tasks.filter(mark=Mark.OPEN)[:2] or [None]
     if not story.key or not task or others or story.findings or task.criteria != story.completion:
         return None
     if review := task.verdicts.filter(gate=Phase.REVIEW, revision=task.revision, passed=True).last():

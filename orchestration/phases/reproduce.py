@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from orchestration.checks.prove import prove
-from orchestration.engine import setbacks
+from orchestration.checks.prove import commands, prove
+from orchestration.engine import questions, setbacks
 from orchestration.engine.feedback import CHECKS, Feedback
 from orchestration.engine.job import Job
 from orchestration.engine.states import move
@@ -23,6 +23,14 @@ def conclude(job: Job, fields: dict[str, Any]) -> None:
         seen = Feedback.from_checks(CHECKS, "", runs, job.story.old_failures).model_dump()
         with job.concluding(Attempt.Outcome.PASSED):
             move(job.session, job.task, "Dera saw the new test fail", phase=Phase.DEVELOP, feedback=seen, **fields)
+        return
+    if tree != job.clone.tree(base) and not commands(job, tree)[1]:  # Dera knows no command that runs it.
+        no_run = CheckRun(name="test", result=Result.NO_TESTS)
+        with job.concluding(Attempt.Outcome.WAITING):
+            if job.story.waived.get(no_run.name) == no_run.result:
+                move(job.session, job.task, "its test cannot be run", phase=Phase.DEVELOP, reproduces=False, **fields)
+            else:
+                questions.no_tests(job.session, job.task, [no_run])
         return
     summary = "No new test fails, so the bug is not shown yet. In this step only edits to test files are kept."
     with job.concluding(Attempt.Outcome.REJECTED):

@@ -16,6 +16,7 @@ from orchestration.process import owned
 TICK = 0.2
 GRACE = 2.0
 LONGEST_LINE = 4_000_000  # A longer one is handed on in pieces.
+LONGEST_WORD = 10_000
 
 
 class End(StrEnum):
@@ -100,8 +101,12 @@ def _read(pipes: selectors.BaseSelector, timeout: float) -> int | None:
         chunk = os.read(key.fd, 1 << 16)
         size = (size or 0) + len(chunk)
         pending += chunk
-        if not chunk or b"\n" in chunk or len(pending) > LONGEST_LINE:
-            _deliver(callback, pending, everything=b"\n" not in chunk)
+        if not chunk or b"\n" in chunk:
+            _deliver(callback, pending, everything=not chunk)
+        elif len(pending) > LONGEST_LINE:  # Cut between words, so that a secret stays whole and is recognised.
+            cut = max(pending.rfind(mark, -LONGEST_WORD) for mark in b' \t,"') + 1 or len(pending)
+            _deliver(callback, pending[:cut], everything=True)
+            del pending[:cut]
         if not chunk:
             pipes.unregister(key.fileobj)
     return size

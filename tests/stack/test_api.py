@@ -29,11 +29,13 @@ class Bot:
         self.auth = {"Authorization": f"Bearer {self.token}"}
         world.dera("manage", "shell", "-c", f"Project.objects.create(name='shop', path={str(world.repo)!r})", expect=0)
 
-    def __call__(self, path, body=None, headers=None):
+    def __call__(self, path, body=None, headers=None, url=""):
         data = None if body is None else json.dumps(body).encode()
         sent = self.auth | {"Content-Type": "application/json"} | (headers or {})
         try:
-            response = urllib.request.urlopen(urllib.request.Request(f"{self.server.url}/api/v1/{path}", data, sent))
+            response = urllib.request.urlopen(
+                urllib.request.Request(url or f"{self.server.url}/api/v1/{path}", data, sent)
+            )
         except urllib.error.HTTPError as refusal:
             response = refusal
         with response:
@@ -175,7 +177,7 @@ def test_a_bot_makes_a_request_edits_the_plan_and_cannot_get_round_c005(place):
     for wrong in ({}, {"request": "?"}, {"request": "x", "plan": PLAN}, {"request": "x", "agent": "dev"}):
         assert bot("sessions/", {"project": 1, **wrong})[0] == 400
     order = {"project": "shop", "request": REQUEST, "yes": True}
-    assert [bot("sessions/", order | more)[0] for more in ({}, {"push": True})] == [201, 200]
+    assert [bot("sessions/", order | more)[0] for more in ({"push": True}, {}, {})] == [403, 201, 200]
     asked = question()
     [document] = bot("documents/?label=Story")[1]["results"]
     harmless = {"text": document["text"].replace("[Drops a table.]", "[]")}

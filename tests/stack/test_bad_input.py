@@ -66,7 +66,7 @@ def test_another_applications_database_is_left_alone(world):
     assert theirs.read_bytes() == before
     with (world.root / ".env").open("a") as settings:
         settings.write("DATABASE_URL=\n")
-    assert "No plan" in world.dera("status", expect=0).stdout
+    assert "Nothing has been run" in world.dera("status", expect=0).stdout
 
 
 def test_a_number_that_names_a_task_and_another_checkpoint_is_refused(world):

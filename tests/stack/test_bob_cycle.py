@@ -178,3 +178,34 @@ def test_what_a_person_leaves_after_attach_goes_through_the_gates(place):
     assert "+# by hand" in place.calls(role="review")[0].prompt
     assert not (place.repo / "outside").exists()
     assert "it is done" in place.dera("attach", "S1", expect=2).stderr
+
+
+def test_a_criterion_that_is_only_partly_met_is_not_done(place):
+    half = {"criteria": [{"id": "1", "status": "partial", "evidence": "Half of it."}]}
+    place.planned(
+        [story("S1", files=["notes.md"], tests=[])], {"S1 develop": ["echo x > notes.md"], "quality_gate": [half]}
+    )
+    assert not place.bob("--yes", expect=3).stories["S1"]["joined"]
+
+
+def test_a_later_change_may_update_the_architecture_and_the_files_of_its_story(place):
+    place.planned(
+        [story("S1", files=["work_S1.py", "auth.py"])],
+        {"S1-change-1 develop": ["echo '#' | tee auth.py ARCHITECTURE.md"]},
+    )
+    place.bob("--yes")
+    place.dera("task", "message", "S1", "Mention it.", expect=0)
+    assert place.show(place.bob().branch, "ARCHITECTURE.md") == "#"
+
+
+def test_tests_that_dera_cannot_run_are_one_question(place):
+    place.git("rm", "-q", "test_base.py")
+    place.write({"app.php": "<?php\n"})
+    place.configure(checks=None)
+    place.commit()
+    test = write("tests/AppTest.php", "<?php")
+    place.planned([story("S1", tests=["tests/AppTest.php"])], {"reproduce": [test]}, kind="bug_fix")
+    run = place.bob("--yes", expect=3)
+    assert (run.asked["kind"], place.roles("S1")) == ("no_tests", ["reproduce"])
+    task = place.answer(run, "accept", "", 0, "--yes").tasks["S1"]
+    assert (task["verified"], task["reproduced"]) == (False, False)

@@ -272,3 +272,17 @@ def test_in_the_advanced_profile_bob_stays_out_and_an_agent_is_run_directly(plac
         run = json.loads(place.dera("agent", "@architect", "rename the flag", "--json", expect=0).stdout)
     assert (place.roles("T1"), len(place.calls())) == (["develop", "qa", "review"], 3)
     assert place.git("diff", "--name-only", "main", run["branch"]) == "work_T1.py"
+
+
+def test_a_docs_link_is_refused_before_anything_is_paid_for(place):
+    (place.repo / "docs").symlink_to("website")
+    place.commit()
+    assert ("docs is a file, link" in place.dera("bob", REQUEST, expect=2).stderr, place.calls()) == (True, [])
+
+
+def test_documents_that_a_check_refuses_still_reach_the_agents(place):
+    place.configure(checks={"test": "test ! -e docs"})
+    place.planned([story("S1"), story("S2")], {"epic": [requirements("US-01") | {"document": "The grand design."}]})
+    run = place.answer(place.bob("--yes", expect=3), "accept", "", 0, "--yes")
+    assert "The grand design." in place.calls("S1", "develop")[0].prompt
+    assert not [name for name in place.files(run.branch) if name.startswith("docs")]

@@ -113,3 +113,35 @@ def test_a_server_watches_the_pull_request_until_it_is_merged(place):
     place.dera("bob", REQUEST, "--yes", expect=0)
     place.on_github({"state": "MERGED"})
     until(lambda: place.rows("select poll_at from orchestration_session") == [(None,)])
+
+
+def test_nothing_of_the_users_is_published_unasked(place):
+    place.write({".gitignore": "docs/prd/\n"})
+    place.commit()
+    place.write({"docs/prd/PRD.md": "Private.", "brief.md": "Tokens last a week."})
+    place.planned([story("S1")], {"repair": ["echo '# both' > work_S1.py"]})
+    run = place.answer(place.bob(request="do what brief.md says", expect=3), "go")
+    assert "Tokens last a week." in place.calls(role="stories")[0].prompt
+    assert "1 unpushed commit(s) of yours" in run.asked["problems"][0]
+    run = place.answer(run, "go")
+    assert not {"docs/prd/PRD.md", "brief.md"} & set(place.files(pushed := place.on_remote(run.branch)))
+
+    place.write({"work_S1.py": "# mine\n"})
+    place.commit()
+    run = place.bob("--yes", request="", expect=3)
+    assert (run.asked["kind"], place.on_remote(run.branch)) == ("C005", pushed)
+
+
+def test_a_closed_pull_request_is_not_replaced_unasked(place):
+    place.planned([story("S1"), story("S2")])
+    place.answer(place.bob("--push", expect=3), "go")
+    place.on_github({"state": "CLOSED"})
+    assert (place.bob("--yes", expect=3).asked["kind"], len(place.pulls())) == ("C005", 1)
+
+
+def test_praise_and_a_flaky_job_need_no_change_and_block_nothing(place):
+    place.planned([story("S1")], {"review-repair-1 develop": ["echo It is only praise."]})
+    place.bob("--yes", "--push")
+    place.on_github({"comments": [comment(1, "Nice, thanks!")]})
+    assert place.bob(request="").tasks["review-repair-1"]["corrections"] == 0
+    assert "It is only praise." in place.calls("review-repair-1", "qa")[0].prompt

@@ -1,18 +1,16 @@
 """Each surface criterion, from its real signal."""
 
-import random
 import sqlite3
-import string
 from contextlib import closing
 
 import pytest
 
-from tests.support.bob import asking, story
+from tests.support.bob import REJECT, asking, story
+from tests.support.secrets import TOKEN
 from tests.support.world import write
 
 EDIT = "echo '#' >> work_S1.py"
 MANY = "for n in 1 2 3 4 5 6; do echo '#' > extra_$n.py; done"
-TOKEN = "sk_live_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=32))
 
 
 def price_history(place, usd):
@@ -38,11 +36,12 @@ def test_cost_comes_from_the_projects_history_and_is_asked_before_large_work_is_
 
 @pytest.mark.parametrize(
     ("declared", "kind", "with_yes"),
-    [({"risk": "high"}, "C002", 0), ({"risk": "high", "destructive": ["x"]}, "C005", 3)],
+    [({"risk": "high"}, "C002", 0), ({"risk": "high", "destructive": ["Drops the sessions table."]}, "C005", 3)],
 )
 def test_a_plan_is_put_under_its_first_criterion(place, declared, kind, with_yes):
     place.planned(
-        [story("S1", **declared)], {"develop": ["echo '# DROP TABLE sessions' > work_S1.py" if with_yes else EDIT]}
+        [story("S1", **declared)],
+        {"develop": [write("work_S1.py", "run('DROP TABLE sessions')") if with_yes else EDIT]},
     )
     assert place.bob(expect=3).asked["kind"] == kind
     run = place.bob("--yes", expect=with_yes)
@@ -58,7 +57,7 @@ def test_a_plan_is_put_under_its_first_criterion(place, declared, kind, with_yes
         (write("app/auth.py", "#"), ["C002"], True),
         (f"{MANY}; {write('app/auth.py', '#')}", ["C002", "C006"], True),
         (f"{MANY}; {write('app/auth.py', '#')}; rm README.md", ["C005", "C002", "C006"], False),
-        (write("0002.sql", "ALTER TABLE users DROP COLUMN email;"), ["C005"], False),
+        (write("0002_user_specs.sql", "ALTER TABLE users DROP COLUMN email;"), ["C005"], False),
     ],
 )
 def test_a_diff_raises_its_criteria_in_order_before_any_reviewer_is_paid(place, edit, kinds, routine):
@@ -135,3 +134,11 @@ def test_an_imported_plan_is_watched_for_scope(world):
     world.script({"develop": [MANY]})
     assert world.run(expect=3).checkpoints[0]["kind"] == "C006"
     assert world.run("--yes").decisions[0]["answered_by"] == "--yes"
+
+
+def test_a_redraft_cannot_widen_what_may_be_deleted_and_is_shown(place):
+    redraft = {"story": story("S2", files=["work_S2.py", "README.md"], criteria=["Anything goes."])}
+    steps = {"S2 validation": [REJECT, {}], "redraft": [redraft], "S2 develop": ["echo '#' > work_S2.py; rm README.md"]}
+    place.planned([story("S1"), story("S2", ["S1"])], steps)
+    run = place.bob("--yes", expect=3)
+    assert (run.asked["kind"], "replaced “S2 works.”" in run.notes[0]) == ("C005", True)

@@ -92,6 +92,7 @@ def test_doctor_gives_a_remedy_for_each_fault(world):
     (world.bin / "git").unlink()
     world.env |= {"PATH": str(world.bin), "REDIS_URL": f"unix://{world.shared}/none"}
     checks = {check["name"]: check for check in json.loads(world.dera("doctor", "--json", expect=2).stdout)["checks"]}
+    assert checks.pop("gh")["level"] == "note"
     assert checks.pop("disk")["detail"].endswith(str(world.root))
     assert {name: (check["level"], bool(check["remedy"])) for name, check in checks.items()} == dict.fromkeys(
         ["git", "claude", "codex", "sandbox", "redis"], ("fail", True)

@@ -17,6 +17,8 @@ import yaml
 
 PYTHON = str(Path(sys.executable).resolve())
 AGENT = Path(__file__).with_name("scripted_agent.py")
+RULES = Path(__file__).resolve().parents[2] / ".tools/secret-rules"
+MODEL, MODELS = "Xenova/all-MiniLM-L6-v2", RULES.with_name("huggingface")
 PLAN = "docs/feature/v1/task_plan.md"
 UNITTEST = f"{shlex.quote(PYTHON)} -m unittest -q"
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q --disable-plugin-autoload"
@@ -51,6 +53,8 @@ class World:
         for found in [*programs, shutil.which("git")]:
             self.install(found)
         self.env = {"HOME": str(self.home), "PATH": f"{self.bin}:/usr/bin:/bin", "LANG": "C.UTF-8", "PORT": "0"}
+        # No test downloads a model or talks to one unless it asks to, and the scanner's rules are compiled once.
+        self.env |= {"DERA_KB_MODEL": "none", "LLAMACPP_URL": "", "KF_RULE_CACHE_DIR": str(RULES)}
         self.env |= {name: os.environ[name] for name in NETWORK if name in os.environ}
         self.command, self.started = [sys.executable, "-P", "-m", "dera"], []
         self.git("init", "-q", "-b", "main")
@@ -68,6 +72,12 @@ class World:
 
     def install(self, program):
         (self.bin / Path(program).name).symlink_to(program)
+
+    def use_model(self):
+        """The default one, which all worlds download to one place."""
+        del self.env["DERA_KB_MODEL"]
+        self.env |= {name: value for name, value in os.environ.items() if name.startswith("HF_HUB_")}
+        self.env["HF_HOME"] = str(MODELS)
 
     def write(self, files):
         for name, text in files.items():

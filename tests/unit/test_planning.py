@@ -70,6 +70,13 @@ def test_the_first_criterion_wins_whatever_the_order_of_the_signals():
         ("app/migrations/0002.py", "migrations.RemoveField(model_name='a', name='b')", True),
         ("deploy.sh", 'rm -rf "$TARGET"/*', True),
         ("release.sh", "git push origin main --force", True),
+        ("db/2.sql", "TRUNCATE users;", True),
+        ("db/2.sql", "alter table users drop email;", True),
+        ("app.py", 'cursor.execute("drop table users")', True),
+        ("app.py", "User.objects.all().delete()", True),
+        ("db/2.sql", "ALTER TABLE users DROP CONSTRAINT c;", False),
+        ("run.sh", """trap 'rm -rf "$tmp"' EXIT; rm -rf $(BUILD) /root/.cache *.egg-info""", False),
+        ("grid.js", "// DROP TABLE here\nfunction dropColumn(e) {}\n<p>Drag and drop column headers</p>", False),
         ("db/2.sql", "DELETE FROM users WHERE id = ?;", False),
         ("db/2.down.sql", "DROP TABLE tokens;", False),
         (
@@ -198,3 +205,13 @@ def test_only_the_end_of_an_executors_text_can_be_a_question():
         "",
     ]:
         assert replies.question_in(text) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "allowed"),
+    [("ALTER TABLE users DROP COLUMN email;", True), ("DROP TABLE users;", False), ("DROP TABLE orders;", False)],
+)
+def test_an_allowed_action_covers_only_what_it_names(line, allowed):
+    raised = list(signals._destructive(Task(), "2.sql", [line], ["Drops the email column of users."]))
+    assert bool(raised) != allowed
+    assert spec(destructive=["None", "n/a"]).destructive == []

@@ -1,0 +1,48 @@
+"""Files of JSON lines that users hand over. All of one is checked before any of it is used."""
+
+import difflib
+import json
+from pathlib import Path
+from typing import Any
+
+from kb.entries import LONGEST, Fact
+from kb.models import TYPES
+from sdd.errors import BadInput
+from sdd.text import read_text
+
+MAX_BYTES = 200_000_000
+FORM = 'Each line is one object, such as {"text": "..."}. Nothing was stored.'
+
+
+def lines(path: Path) -> list[tuple[int, dict[str, Any]]]:
+    found = []
+    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
+        if line := line.strip().removeprefix("\ufeff"):  # Files that were joined bring their marks along.
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                raise BadInput(f"This line is not JSON: {getattr(error, 'msg', error)}.", FORM, path, number) from None
+            if not isinstance(record, dict) or not isinstance(record.get("text"), str):
+                raise BadInput('This line has no "text" that is a string.', FORM, path, number)
+            found.append((number, record))
+    return found
+
+
+def facts(path: Path) -> list[Fact]:
+    return [fact(record, path, number) for number, record in lines(path)]
+
+
+def fact(record: dict[str, Any], where: Path | str, number: int) -> Fact:
+    text, ref, kind = record["text"], record.get("ref"), str(record.get("type") or "note").strip().lower()
+    kind = kind.replace("_", "-").replace(" ", "-")
+    if not text.replace("\0", "").strip() or len(text) > LONGEST:
+        raise BadInput(
+            f'Its "text" has to have from 1 to {LONGEST:,} characters.', "Nothing was stored.", where, number
+        )
+    if not isinstance(ref, str | int | None) or len(str(ref)) > 500:
+        raise BadInput('Its "ref" has to be a string of up to 500 characters.', "Nothing was stored.", where, number)
+    if kind not in TYPES:
+        near = difflib.get_close_matches(kind, TYPES)
+        remedy = f"Did you mean `{near[0]}`?" if near else f"The types are {', '.join(TYPES)}."
+        raise BadInput(f"There is no type `{kind[:40]}`.", f"{remedy} Nothing was stored.", where, number)
+    return Fact(text, kind, "" if ref is None else str(ref), name=f"line {number}")

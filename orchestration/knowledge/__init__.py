@@ -1,0 +1,1 @@
+"""The knowledge base, wired into runs: what is learned from them, what agents are told, and Vannevar."""
