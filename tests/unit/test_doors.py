@@ -293,7 +293,7 @@ def test_bobs_status_has_its_schema(checkpoint):
 
 def test_every_text_has_its_portuguese_and_that_is_compiled(tmp_path, program):
     root, catalogue = Path(__file__).parents[2], "dashboard/locale/pt_BR/LC_MESSAGES/django"
-    for folder in ("dashboard", "orchestration", "sdd", "templates"):
+    for folder in ("dashboard", "kb", "orchestration", "sdd", "templates"):
         shutil.copytree(root / folder, tmp_path / folder)
     (tmp_path / "locale").symlink_to("dashboard/locale")
     extract = [
