@@ -24,6 +24,11 @@ from sdd.errors import BadInput
 
 class Decidable(Record):
     list_select_related = ["project"]
+    change_form_outer_after_template = "admin/row_actions.html"
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        context["row_actions"] = self.get_action_choices(request)[1:]
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def has_answer_permission(self, request: HttpRequest) -> bool:
         return actor_of(request).may_answer
@@ -38,14 +43,14 @@ class Decidable(Record):
 
 @admin.register(Entry)
 class EntryAdmin(Decidable):
-    list_display = ["title", "type", "state", "claimed", "confidence", "project"]
+    list_display = ["title", "type", "state", "landed", "confidence", "project"]
     list_filter = ["status", "type", "claimed"]
     search_fields = ["title", "ref"]
     fields = [
         "project",
         "type",
         "status",
-        "claimed",
+        "landed",
         "confidence",
         "summary",
         "body",
@@ -57,11 +62,15 @@ class EntryAdmin(Decidable):
     ]
     actions = ["archive", "restore"]
 
-    @admin.action(description=_("Archive the selected entries"), permissions=["answer"])
+    @display(description=_("landed"), boolean=True)
+    def landed(self, entry: Entry) -> bool:
+        return not entry.claimed
+
+    @admin.action(description=_("Archive"), permissions=["answer"])
     def archive(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
         self.each(request, rows, lambda entry, by: entries.shelve(entry, archived=True))
 
-    @admin.action(description=_("Restore the selected entries"), permissions=["answer"])
+    @admin.action(description=_("Restore"), permissions=["answer"])
     def restore(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
         self.each(request, rows, lambda entry, by: entries.shelve(entry, archived=False))
 
@@ -77,11 +86,11 @@ class SkillAdmin(Decidable):
     def steps(self, skill: Skill) -> SafeString:
         return preformatted(skill.instructions)
 
-    @admin.action(description=_("Approve the selected skills"), permissions=["answer"])
+    @admin.action(description=_("Approve"), permissions=["answer"])
     def approve(self, request: HttpRequest, rows: QuerySet[Skill]) -> None:
         self.each(request, rows, lambda skill, by: curating.decide_skill(skill, by, approve=True))
 
-    @admin.action(description=_("Reject the selected skills"), permissions=["answer"])
+    @admin.action(description=_("Reject"), permissions=["answer"])
     def reject(self, request: HttpRequest, rows: QuerySet[Skill]) -> None:
         self.each(request, rows, lambda skill, by: curating.decide_skill(skill, by, approve=False))
 
@@ -97,11 +106,11 @@ class ProposalAdmin(Decidable):
     def change(self, proposal: Proposal) -> SafeString:
         return preformatted(blocks.difference(proposal))
 
-    @admin.action(description=_("Merge the selected proposals"), permissions=["answer"])
+    @admin.action(description=_("Merge"), permissions=["answer"])
     def merge(self, request: HttpRequest, rows: QuerySet[Proposal]) -> None:
         self.each(request, rows, lambda proposal, by: blocks.decide(proposal, by, merge=True))
 
-    @admin.action(description=_("Reject the selected proposals"), permissions=["answer"])
+    @admin.action(description=_("Reject"), permissions=["answer"])
     def reject(self, request: HttpRequest, rows: QuerySet[Proposal]) -> None:
         self.each(request, rows, lambda proposal, by: blocks.decide(proposal, by, merge=False))
 
@@ -155,7 +164,7 @@ class CurationAdmin(Decidable):
     def written(self, done: Curation) -> SafeString:
         return preformatted(done.report)
 
-    @admin.action(description=_("Undo the selected curations"), permissions=["answer"])
+    @admin.action(description=_("Undo"), permissions=["answer"])
     def undo(self, request: HttpRequest, rows: QuerySet[Curation]) -> None:
         self.each(
             request, rows, lambda done, by: gettext("Entries put back: %(count)s.") % {"count": curation.undo(done)}

@@ -31,6 +31,7 @@ from sdd.verdicts import Unreadable
 NAMES = ["vannevar", "knowledge"]
 LIGHT_MODEL = {"claude": "haiku"}
 TRIES, SECONDS, ANSWER_TOKENS = 2, 600, 2000
+LOCAL_ITEMS = 10  # of a list. A small model would otherwise go on with one until it is cut off.
 UNPRICED_RUNS = 100  # a day, where the cap in dollars cannot be applied
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -120,6 +121,7 @@ class Vannevar:
 def _local(system: str, prompt: str, schema: dict[str, Any]) -> Reply | None:
     """None unless a llama.cpp server answers. Whatever else listens there is sent nothing."""
     url = settings.LLAMACPP_URL.rstrip("/").removesuffix("/v1")
+    schema = json.loads(json.dumps(schema), object_hook=_bounded)
     body = {
         "messages": [{"role": "system", "content": system}, {"role": "user", "content": prompt}],
         "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}},
@@ -142,3 +144,7 @@ def _local(system: str, prompt: str, schema: dict[str, Any]) -> Reply | None:
         )
     except (OSError, HTTPException, ValueError, LookupError, TypeError):
         return None
+
+
+def _bounded(part: dict[str, Any]) -> dict[str, Any]:
+    return part | {"maxItems": LOCAL_ITEMS} if part.get("type") == "array" else part

@@ -2,16 +2,20 @@
 
 import os
 import re
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import TOOLS
 from tests.support.bob import story
+from tests.support.llama import Llama
 from tests.support.world import PLAN, QUIET_CHROMIUM, UNITTEST, child, until, write
 
 MARKUP = "<img src=x onerror=alert(1)>"
 REJECTED = {"verdict": "rejected", "findings": [{"severity": "critical", "title": f"Wrong total {MARKUP}"}]}
+KNOWLEDGE_TABS = ["search", "entries", "graph", "health", "chat"]
+KNOWLEDGE_ADMIN = ["entry", "entry/1/change", "skill", "skill/1/change", "proposal/1/change", "block/add", "query"]
 expect.set_options(timeout=30_000)
 
 
@@ -31,6 +35,12 @@ def server(world):
 
 @pytest.fixture
 def page(server, program):
+    with opened(server, program) as page:
+        yield page
+
+
+@contextmanager
+def opened(server, program):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET_CHROMIUM)
         page, faults = browser.new_page(viewport={"width": 1440, "height": 900}, base_url=server.url), []
@@ -305,3 +315,43 @@ def test_a_request_goes_from_the_board_through_the_wizard_and_an_edited_plan_to_
     until(lambda: place.rows("select status from orchestration_session") == [("done",)])
     assert place.calls("S1", "qa")[0].criteria[0]["text"] == "S1 sings."
     assert UNITTEST in settings.read_text()
+
+
+def test_knowledge_is_added_found_asked_about_and_curated(world, program):
+    fact = f"The watcher in watch.py is debounced by 400 ms. {MARKUP}"
+    world.plan({"T1": "", "T2": "T1"}, extra={"T2": "## 2. Objetivo\nChange how the watcher is debounced.\n"})
+    marks = f"[[REMEMBER type=fix: {fact}]] [[KB-BLOCK stack]]Django and Valkey[[/KB-BLOCK]]"
+    world.script({"T1 develop": [f"echo '#' > watch.py; echo '{marks}'"]})
+    world.run()
+    skill = {"name": "Debounce", "role": "dev", "trigger": "A watcher", "summary": "Wait.", "instructions": "1. Wait."}
+    answers = [{"answer": "By 400 ms.", "sources": [1]}, {"obsolete": [2], "gaps": ["Billing"]}, {"skills": [skill]}]
+    with Llama(*answers) as llama:
+        world.env["LLAMACPP_URL"] = llama.url
+        with opened(world.serve(), program) as page:
+            page.goto("/?task=2")
+            expect(page.locator(".panel")).to_contain_text(re.compile("were given.*debounced by 400", re.DOTALL))
+            examine(page, "/?task=2")
+            page.get_by_role("link", name="Knowledge", exact=True).click()
+            page.get_by_role("link", name="Entries").click()
+            for text in ("Invoices round half up.", "Refunds round down.", "We deploy on Fridays."):
+                page.get_by_label("Something to remember").fill(text)
+                page.get_by_label("type", exact=True).select_option("decision")
+                page.get_by_role("button", name="Add").click()
+            page.get_by_role("link", name="Chat").click()
+            for said, reply in [
+                ("How is the watcher debounced?", "By 400 ms."),
+                ("/curate", "Billing"),
+                ("/skills", "proposed: 1"),
+                ("status", "active"),
+            ]:
+                page.get_by_label("Message").fill(said)
+                page.get_by_role("button", name="Send").click()
+                expect(page.locator("main")).to_contain_text(reply)
+            examine(page, *(f"/knowledge/?project=1&q=watcher&entry=1&tab={tab}" for tab in KNOWLEDGE_TABS))
+            examine(page, *(f"/admin/kb/{path}/" for path in KNOWLEDGE_ADMIN))
+            page.goto("/admin/kb/skill/1/change/")
+            page.get_by_role("button", name="Approve").click()
+            expect(page.get_by_text("debounce: dera/skills")).to_be_visible()
+            page.goto("/knowledge/?project=1&tab=health")
+            page.get_by_role("button", name="Undo").click()
+            expect(page.get_by_text("Entries put back: 1.")).to_be_visible()

@@ -308,3 +308,50 @@ def test_attach_opens_the_executors_own_conversation(world, cli):
         (world.home / ".claude.json").write_text(json.dumps(approved))
         with Terminal(world, "attach", "T1") as terminal:
             terminal.wait_for("marmalade", pressing={"Itrustthis": ["\x1b[B", "\r"], "Open restricted": ["\r"]})
+
+
+def test_agents_search_remember_and_consult(world, cli):
+    def script(turn):
+        if turn.heading.startswith("# Implement"):
+            return [
+                ("mcp", ("kb_search", {"query": "rounding of invoices"})),
+                ("mcp", ("kb_remember", {"fact": "Zeppelins need helium."})),
+                ("shell", "echo 'x = 1' > work.py; echo '[[REMEMBER: This was only printed.]]'"),
+                ("text", "[[REMEMBER: Gliders need wind.]] [[CONSULT: how are invoices rounded?]]"),
+            ][len(turn.results)]
+        if turn.heading.startswith("# QA") and not turn.results:
+            return "mcp", ("kb_search", {"query": "zeppelins or invoices"})
+        return ("text", "Done.") if turn.heading.startswith("## Answers") else respond(turn)
+
+    world.configure(agents=None)
+    world.plan({"T1": ""})
+    world.dera("kb", "remember", "Invoices are rounded half up.", expect=0)
+    with ModelServer(script) as model:
+        model.connect(world, cli)
+        world.run()
+    searched, answered = model.turns[1].results[0], next(t for t in model.turns if t.heading.startswith("## Answers"))
+    assert ("half up" in searched, "half up" in answered.prompts[1]) == (True, True), searched
+    assert "helium" not in next(t.results[0] for t in model.turns if t.heading.startswith("# QA") and t.results)
+    assert world.rows("select count(*) from kb_query where purpose = 'consult'") == [(3,)]
+    kept = json.loads(world.dera("kb", "list", "--type", "note", "--json").stdout)["entries"]
+    assert sorted(entry["title"].split()[0] for entry in kept if not entry["claimed"]) == [
+        *("Gliders", "Invoices", "Zeppelins")
+    ]
+
+
+def test_vannevar_curates_through_the_cli_and_his_cost_is_booked(world, cli):
+    plan = {"merges": [{"keep": 1, "drop": [2, 99]}], "obsolete": [], "summaries": [], "gaps": ["Billing"]}
+    world.configure(agents=None)
+    for number in range(4):
+        world.dera("kb", "remember", f"The watcher waits {number} seconds.", expect=0)
+    with ModelServer(lambda turn: ("verdict", plan)) as model:
+        model.connect(world, cli)
+        assert json.loads(world.dera("kb", "curate", "--json", expect=0).stdout)["merged"] == 1
+    [(tokens, usd)] = world.rows("select tokens, usd from kb_modelrun")
+    assert (tokens, bool(usd)) == (1100, cli == "claude")
+    if cli == "claude":
+        assert {tool["name"] for tool in model.turns[0].body["tools"]} <= {
+            "StructuredOutput",
+            "DeferredToolPlaceholder",
+        }
+        assert "haiku" in model.turns[0].body["model"]

@@ -1,6 +1,8 @@
 """The same engine on a Postgres and a Redis that the user runs."""
 
+import json
 import os
+import random
 import shutil
 import subprocess
 import tempfile
@@ -45,3 +47,21 @@ def test_two_runs_at_once_on_the_users_postgres_and_redis(world, stack_programs,
     assert len(world.git("rev-list", f"main..{run.branch}").split()) == 7
     assert not (world.root / "data/dera.sqlite3").exists()
     assert "deadlock" not in world.logs()
+
+
+def test_sqlite_and_postgres_rank_alike(world, postgres):
+    draw = random.Random(5)
+    vocabulary = "invoice watcher migração redis retry token deploy cache rounding teste fila Ünïcode".split()  # noqa: SIM905
+    for name, count in (("entries", 300), ("questions", 30)):
+        texts = (" ".join(draw.choices(vocabulary, k=draw.randint(2, 9))) for _ in range(count))
+        (world.folder / name).write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    world.use_model()
+
+    def ranked():
+        world.dera("kb", "add", world.folder / "entries", expect=0)
+        return world.dera("kb", "search", "--batch", world.folder / "questions", "--json", expect=0).stdout
+
+    on_sqlite = ranked()
+    world.env["DATABASE_URL"] = postgres
+    assert ranked() == on_sqlite
+    assert {(len(each["hits"]), each["mode"]) for each in map(json.loads, on_sqlite.splitlines())} == {(6, "hybrid")}

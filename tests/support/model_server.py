@@ -1,7 +1,7 @@
 """A scripted model behind the Anthropic Messages and OpenAI Responses APIs, on loopback.
 
-`respond(turn)` returns ("shell", command), ("file", (name, text)), ("text", text), ("verdict", object) or
-("error", status).
+`respond(turn)` returns ("shell", command), ("file", (name, text)), ("text", text), ("verdict", object),
+("mcp", (tool, arguments)) or ("error", status).
 """
 
 import json
@@ -33,6 +33,8 @@ HEADINGS = (
     "# Completion of",
     "# Planning:",
     "# Validation of story",
+    "# Knowledge:",
+    "## Answers from",
 )
 
 
@@ -56,6 +58,8 @@ def messages_stream(kind, value, model):
         tool, given = ("Bash", {"command": value}) if kind == "shell" else ("StructuredOutput", value)
         if kind == "file":
             tool, given = "Write", {"file_path": value[0], "content": value[1]}
+        elif kind == "mcp":
+            tool, given = f"mcp__dera_kb__{value[0]}", value[1]
         block = {"type": "tool_use", "id": f"toolu_{name}", "name": tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(given)}
     message = {
@@ -85,6 +89,9 @@ def responses_stream(kind, value, _model):
     if kind == "shell":
         arguments = json.dumps({"cmd": value, "yield_time_ms": 30_000})
         item = {"type": "function_call", "call_id": f"call_{name}", "name": "exec_command", "arguments": arguments}
+    elif kind == "mcp":
+        item = {"type": "function_call", "call_id": f"call_{name}", "namespace": "mcp__dera_kb", "name": value[0]}
+        item["arguments"] = json.dumps(value[1])
     elif kind == "file":
         patch = f"*** Begin Patch\n*** Add File: {value[0]}\n+{value[1]}*** End Patch"
         item = {"type": "custom_tool_call", "call_id": f"call_{name}", "name": "apply_patch", "input": patch}

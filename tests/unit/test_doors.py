@@ -19,6 +19,9 @@ from django.utils import timezone
 
 from dashboard.api.auth import CallerThrottle
 from dashboard.models import Token
+from kb import blocks, entries
+from kb.entries import Fact
+from kb.models import Block, Curation, Entry, Message, ModelRun, Proposal, Query, Skill
 from orchestration import setup
 from orchestration.engine import setbacks
 from orchestration.engine.feedback import Feedback
@@ -32,7 +35,7 @@ admin.autodiscover()
 RECORDS = [
     m
     for m in admin.site._registry
-    if m._meta.app_label in {"sdd", "orchestration"} and m.__name__ not in {"Project", "Agent"}
+    if m._meta.app_label in {"sdd", "orchestration", "kb"} and m.__name__ not in {"Project", "Agent", "Block"}
 ]
 LISTS = [
     "projects",
@@ -45,6 +48,7 @@ LISTS = [
     "checkpoints",
     "events",
     "ci-results",
+    *("kb", "kb-chat", "kb-curations", "kb-skills", "kb-blocks", "kb-proposals", "kb-queries"),
 ]
 TABS = ["overview", "transcript", "diff", "checks", "history"]
 JSON = {"content_type": "application/json"}
@@ -71,7 +75,22 @@ def populate(story):
     AttemptFactory(task__story=story, started_at=timezone.now(), pid=1, agent="dev")
     TaskFactory(story=story, depends_on=[task.key])
     TaskFactory(story=story, status=Status.DONE, revision=1)
+    learn(session.epic.project, task)
     return Checkpoint.objects.last()
+
+
+def learn(project, task):
+    owned, name = {"project": project}, f"n{task.pk}"
+    entries.add(project, [Fact(f"{MARKUP} {name}", ref=MARKUP + name)], source="task", task=task, epic=task.story.epic)
+    hits = [{"ref": MARKUP, "title": MARKUP, "type": "note", "entry": Entry.objects.last().pk, "stale": [MARKUP]}]
+    for purpose in Query.Purpose:
+        Query.objects.create(purpose=purpose, task=task, text=MARKUP, hits=hits, sufficient=False, **owned)
+    Message.objects.create(author="vannevar", text=MARKUP, sources=hits, **owned)
+    Skill.objects.create(name=name, role="dev", trigger=MARKUP, summary=MARKUP, instructions=MARKUP, **owned)
+    Curation.objects.create(gaps=[MARKUP], report=MARKUP, **owned)
+    ModelRun.objects.create(model=MARKUP, **owned)
+    blocks.save(project, name, MARKUP, MARKUP)
+    blocks.propose(project, name, f"{MARKUP}!", MARKUP)
 
 
 @pytest.fixture
@@ -82,7 +101,9 @@ def checkpoint(db):
 def every_page(checkpoint):
     epic = f"/epics/{checkpoint.session.epic_id}/"
     pages = ["/", "/inbox/", epic, f"{epic}?report", *(f"/?task={checkpoint.task_id}&tab={tab}" for tab in TABS)]
-    pages += [admin_url(model, "changelist") for model in RECORDS]
+    shelf = f"/knowledge/?project={checkpoint.session.epic.project_id}&q=alert&tab="
+    pages += [shelf + tab for tab in ("search", "entries", "graph", "health", "chat")]
+    pages += [admin_url(model, "changelist") for model in [*RECORDS, Block]]
     return pages + [
         admin_url(model, "change", admin.site._registry[model].get_queryset(None).first().pk) for model in RECORDS
     ]
@@ -121,11 +142,13 @@ def test_no_pages_query_count_grows_with_its_rows(admin_client, checkpoint):
         return found
 
     urls = [*every_page(checkpoint), "/api/bob/status", *(f"/api/v1/{name}/" for name in LISTS)]
+    urls = [url for url in urls if "tab=graph" not in url]  # It asks about each node, of 41 at most.
     counts()
     few = counts()
     for _ in range(3):
         populate(checkpoint.session.trunk)
         populate(StoryFactory())
+    counts()  # The scribe learns from the new events.
     assert counts() == few
 
 
@@ -173,6 +196,23 @@ def test_a_viewer_sees_an_approver_decides_and_an_administrator_manages(django_u
     assert approver.post(decisions[0], {"option": "skip", "comment": "Later."}).status_code == 200
     assert "already settled by Approver" in administrator.post(decisions[0], {"option": "retry"}).text
     assert Decision.objects.filter(actor="Approver").get().data["comment"] == "Later."
+
+
+def test_knowledge_is_read_by_a_viewer_and_what_instructs_agents_takes_the_right_to_answer(
+    django_user_model, checkpoint
+):
+    viewer, approver = (member(role, django_user_model) for role in ("Viewer", "Approver"))
+    project, proposal = checkpoint.session.epic.project_id, Proposal.objects.get().pk
+    adding = {"do": "add", "text": "Zeppelins need helium."}
+    assert [who.post("/knowledge/", adding).status_code for who in (viewer, approver)] == [403, 302]
+    assert bot("read").post("/api/v1/kb/", {"project": project, "entries": []}, **JSON).status_code == 403
+    for path in (f"kb-proposals/{proposal}/merge/", f"kb-skills/{Skill.objects.get().pk}/approve/", "kb-blocks/"):
+        assert bot("read", "run").post(f"/api/v1/{path}", {}, **JSON).status_code == 403
+    versions = []
+    for who in (viewer, approver):
+        who.post(admin_url(Proposal, "changelist"), {"action": "merge", "_selected_action": proposal})
+        versions.append(Block.objects.get().version)
+    assert (versions, Entry.objects.count()) == ([1, 2], 2)
 
 
 def test_bulk_answers_ask_for_a_comment_and_pass_over_what_is_destructive(admin_client, checkpoint):
