@@ -1,6 +1,7 @@
 """Vannevar's pass over recent entries: merging, retiring and tightening. All of it can be undone."""
 
-from datetime import timedelta
+import re
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -19,7 +20,8 @@ Status = Entry.Status
 DEBOUNCE, COOLDOWN = timedelta(minutes=4), timedelta(minutes=30)
 FEWEST, BATCH, SHOWN, GAPS = 4, 60, 300, 30
 # A weak model must not be able to empty the base, or to write what no entry said.
-ALIKE, FAITHFUL, RETIRED = 0.3, 0.7, 0.25
+ALIKE, FAITHFUL, RETIRED = 0.5, 0.7, 0.25
+NEGATION = re.compile(r"\b(not|no|never|cannot|without|avoid|não|nunca|sem|evite)\b|n['’]t\b", re.IGNORECASE)
 UNDONE = ["status", "superseded_by_id", "summary"]
 
 
@@ -77,11 +79,22 @@ def undo(curation: Curation) -> int:
     with library.writing(curation.project):
         if not Curation.objects.filter(pk=curation.pk, undone=False).update(undone=True):
             raise BadInput("This curation has been undone already.", "")
-        restored = 0
-        for change in reversed(curation.changes):
-            unchanged = Entry.objects.filter(pk=change["id"], hash=change["hash"], **change["after"])
-            restored += unchanged.update(**change["before"])
-        library.index(curation.project, Entry.objects.filter(pk__in=[change["id"] for change in curation.changes]))
+        return _put_back(curation, curation.changes)
+
+
+def reconsider(project: Project, since: datetime) -> None:
+    """Entries that came at that time have been withdrawn, and may be what contradicted those that were retired."""
+    with library.writing(project):
+        for curation in Curation.objects.filter(project=project, created_at__gte=since, undone=False):
+            if _put_back(curation, [change for change in curation.changes if change["kind"] == "retired"]):
+                Library.objects.filter(project=project).update(changed_at=timezone.now())
+
+
+def _put_back(curation: Curation, changes: list[dict[str, Any]]) -> int:
+    restored, untouched = 0, Entry.objects.filter(updated_at__lte=curation.created_at)
+    for change in reversed(changes):
+        restored += untouched.filter(pk=change["id"], hash=change["hash"], **change["after"]).update(**change["before"])
+    library.index(curation.project, Entry.objects.filter(pk__in=[change["id"] for change in changes]))
     return restored
 
 
@@ -96,22 +109,27 @@ def _apply(plan: Plan, active: dict[int, Entry], most_retired: int) -> list[dict
     for merge in plan.merges:
         for pk in merge.drop:
             both = {pk, merge.keep} <= active.keys() and pk != merge.keep and pk not in keepers
-            if both and _shared(active[pk].body, active[merge.keep].body) >= ALIKE:
+            if (
+                both
+                and _stands_for(active[merge.keep].body, active[pk].body)
+                and words.shared(active[pk].body, active[merge.keep].body) >= ALIKE
+            ):
                 change(active.pop(pk), "merged", status=Status.SUPERSEDED, superseded_by_id=merge.keep)
                 keepers.add(merge.keep)
     for pk in [pk for pk in dict.fromkeys(plan.obsolete) if pk in active and pk not in keepers][:most_retired]:
         change(active.pop(pk), "retired", status=Status.OBSOLETE)
     for each in plan.summaries:
         entry = active.pop(each.id, None)
-        if entry and 0 < len(each.summary) < len(entry.summary) and _shared(each.summary, entry.body) >= FAITHFUL:
+        shorter = entry and 0 < len(each.summary) < len(entry.summary) and _stands_for(each.summary, entry.summary)
+        if entry and shorter and words.shared(each.summary, entry.body) >= FAITHFUL:
             change(entry, "summarised", summary=each.summary[: entries.SUMMARY])
     return changes
 
 
-def _shared(text: str, other: str) -> float:
-    """The share of the words of `text` that `other` has too."""
-    own = set(words.words(text))
-    return len(own & set(words.words(other))) / (len(own) or 1)
+def _stands_for(text: str, other: str) -> bool:
+    """It has the numbers of `other`, and denies something only if that does."""
+    numbers, others = (set(re.findall(r"\b\d+\b", each)) for each in (text, other))
+    return others <= numbers and bool(NEGATION.search(text)) == bool(NEGATION.search(other))
 
 
 def _report(curation: Curation) -> str:

@@ -42,12 +42,10 @@ class Outcome:
 
 def add(project: Project, facts: Sequence[Fact], *, source: str, **fields: Any) -> Outcome:
     """A text that is known already is a duplicate. A ref that is known has its entry updated in place."""
-    outcome, slots = Outcome(), Counter[str]()
+    outcome, slots, made = Outcome(), Counter[str](), []
     for batch in library.batches(facts):
-        made = []
-        for fact, found in zip(
-            batch, secrets.find_each([f"{printable(f.ref)}\n{printable(f.text)}" for f in batch]), strict=True
-        ):
+        texts = [f"{printable(fact.ref)}\n{printable(fact.text)}" for fact in batch]
+        for fact, found in zip(batch, secrets.find_each(texts), strict=True):
             slots[fact.ref] += 1
             if found:
                 outcome.refused.append(secrets.masked(fact.ref, (secret.text for secret in found)) or fact.name)
@@ -55,7 +53,10 @@ def add(project: Project, facts: Sequence[Fact], *, source: str, **fields: Any) 
                 entry = Entry(project=project, type=fact.type, ref=printable(fact.ref), source=source, **fields)
                 entry.slot = slots[fact.ref] if fact.ref else 0
                 made.append((_written(entry, fact.text), fact.files))
-        _store(project, made, outcome)
+    # A text that moves to another ref is no duplicate of the entry that it leaves.
+    leaving = {old.pk for some in library.batches(made) for old in _outdated(project, some).values()}
+    for some in library.batches(made):
+        _store(project, some, leaving, outcome)
     return outcome
 
 
@@ -107,35 +108,57 @@ def _written(entry: Entry, text: str) -> Entry:
     return entry
 
 
-def _store(project: Project, made: list[tuple[Entry, Blobs]], outcome: Outcome) -> None:
+def _outdated(project: Project, made: list[tuple[Entry, Blobs]]) -> dict[int, Entry]:
+    """By position in `made`, the entry whose source now says something else."""
+    standing = Entry.objects.filter(project=project, status__in=[Status.ACTIVE, Status.SUPERSEDED])
+    same_ref = standing.filter(ref__in=[entry.ref for entry, _ in made if entry.ref]).defer("body", "summary")
+    held = {(entry.source, entry.ref, entry.slot): entry for entry in same_ref}
+    pairs = ((held.get((entry.source, entry.ref, entry.slot)), entry) for entry, _ in made)
+    return {at: old for at, (old, entry) in enumerate(pairs) if old and old.hash != entry.hash}
+
+
+def _store(project: Project, made: list[tuple[Entry, Blobs]], leaving: set[int], outcome: Outcome) -> None:
     with library.writing(project):
-        standing = Entry.objects.filter(project=project, status__in=[Status.ACTIVE, Status.SUPERSEDED])
-        same_text = standing.filter(hash__in=[entry.hash for entry, _ in made])
-        known = {_identity(entry) for entry in same_text.only("hash", "claimed", "task", "story", "epic")}
-        same_ref = standing.filter(ref__in=[entry.ref for entry, _ in made if entry.ref])
-        by_source = {(entry.source, entry.ref, entry.slot): entry for entry in same_ref}
-        # What is said outright must outlive an epic that happened to say it first.
-        same_text.filter(claimed=False, hash__in=[e.hash for e, _ in made if not e.epic_id]).update(epic=None)
-        new, updated = [], []
-        for entry, files in made:
-            old = by_source.get((entry.source, entry.ref, entry.slot))
-            if _identity(entry) in known:
+        kept = Entry.objects.filter(project=project).exclude(status=Status.OBSOLETE)
+        same_text = kept.filter(hash__in=[entry.hash for entry, _ in made]).order_by("-status")  # An active one wins.
+        known = {_identity(entry): entry for entry in same_text if entry.pk not in leaving}
+        outdated, new, updated, restated = _outdated(project, made), [], [], []
+        for at, (entry, files) in enumerate(made):
+            old, twin = outdated.get(at), known.setdefault(_identity(entry), entry)
+            if twin is not entry:
                 outcome.duplicates += 1
-                if old and old.hash != entry.hash:  # Its source no longer says what it said.
-                    set_status(project, standing.filter(pk=old.pk), Status.OBSOLETE)
+                if old:
+                    set_status(project, kept.filter(pk=old.pk), Status.OBSOLETE)
+                if twin.pk and not entry.epic_id and not entry.claimed and _restate(twin, entry, files):
+                    restated.append((twin, files))
             elif old:
                 entry.pk, entry.created_at = old.pk, old.created_at
                 entry.save()
+                leaving.discard(old.pk)
                 updated.append((entry, files))
             else:
                 new.append((entry, files))
-            known.add(_identity(entry))
         Entry.objects.bulk_create(entry for entry, _ in new)
         EntryFile.objects.filter(entry__in=[entry for entry, _ in updated]).delete()
-        _link(new + updated)
-        _changed(project, [entry for entry, _ in new + updated])
+        _link(list(dict([*new, *updated, *restated]).items()))
+        _changed(project, [entry for entry, _ in new + updated + restated])
     outcome.added += len(new)
     outcome.updated += len(updated)
+
+
+def _restate(twin: Entry, said: Entry, files: Blobs) -> bool:
+    """What a person says again holds today, and outlives any epic. True if that changes the entry."""
+    if twin.status == Status.ARCHIVED and said.ref and said.ref == twin.ref:  # It is only the same import again.
+        return False
+    now: dict[str, Any] = {"status": Status.ACTIVE, "superseded_by_id": None, "epic_id": None}
+    now |= {
+        "confidence": max(twin.confidence, said.confidence),
+        "type": twin.type if said.type == "note" else said.type,
+    }
+    if differing := [name for name, value in now.items() if getattr(twin, name) != value]:
+        vars(twin).update(now)
+        twin.save(update_fields=differing)
+    return bool(differing or files)
 
 
 def _identity(entry: Entry) -> tuple[str, object]:

@@ -8,7 +8,7 @@ from typing import Any
 from kb.entries import LONGEST, Fact
 from kb.models import TYPES
 from sdd.errors import BadInput
-from sdd.text import read_text
+from sdd.text import printable, read_text
 
 MAX_BYTES = 200_000_000
 FORM = 'Each line is one object, such as {"text": "..."}. Nothing was stored.'
@@ -33,16 +33,20 @@ def facts(path: Path) -> list[Fact]:
 
 
 def fact(record: dict[str, Any], where: Path | str, number: int) -> Fact:
-    text, ref, kind = record["text"], record.get("ref"), str(record.get("type") or "note").strip().lower()
-    kind = kind.replace("_", "-").replace(" ", "-")
+    text, ref = record["text"], record.get("ref")
     if not text.replace("\0", "").strip() or len(text) > LONGEST:
         raise BadInput(
             f'Its "text" has to have from 1 to {LONGEST:,} characters.', "Nothing was stored.", where, number
         )
     if not isinstance(ref, str | int | None) or len(str(ref)) > 500:
         raise BadInput('Its "ref" has to be a string of up to 500 characters.', "Nothing was stored.", where, number)
-    if kind not in TYPES:
+    kind = type_of(str(record.get("type") or "note"), where, number)
+    return Fact(text, kind, "" if ref is None else str(ref), name=f"line {number}")
+
+
+def type_of(typed: str, where: Path | str = "", number: int = 0) -> str:
+    if (kind := printable(typed).strip().lower().replace("_", "-").replace(" ", "-")) not in TYPES:
         near = difflib.get_close_matches(kind, TYPES)
         remedy = f"Did you mean `{near[0]}`?" if near else f"The types are {', '.join(TYPES)}."
-        raise BadInput(f"There is no type `{kind[:40]}`.", f"{remedy} Nothing was stored.", where, number)
-    return Fact(text, kind, "" if ref is None else str(ref), name=f"line {number}")
+        raise BadInput(f"There is no type `{kind[:40]}`.", remedy + " Nothing was stored." * bool(where), where, number)
+    return kind

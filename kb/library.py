@@ -70,17 +70,10 @@ def index(project: Project, entries: Iterable[Entry]) -> None:
 
 def rebuild(project: Project, *, keep_vectors: bool = True) -> None:
     """From the entries and blocks. Documents and chat are indexed anew when they are next looked at."""
+    before, chunks = of(project).version, _all_chunks(project, keep_vectors)  # Other writers do not wait for this.
     with writing(project) as library:
-        old = _live(project).exclude(model="").values_list("text", "model", "vector")
-        vectors = {text: (name, bytes(vector)) for text, name, vector in old.iterator()} if keep_vectors else {}
-        usual = Counter((name, len(vector)) for name, vector in vectors.values()).most_common(1)
+        chunks = chunks if library.version == before else _all_chunks(project, keep_vectors)
         Chunk.objects.filter(project=project).delete()
-        texts = [(e.key, "", _text(e)) for e in Entry.objects.filter(Entry.SERVED, project=project).order_by("pk")]
-        texts += [(f"block:{block.slug}", block.title, block.body) for block in Block.objects.filter(project=project)]
-        chunks = [_chunk(project, 1, source, title, part) for source, title, text in texts for part in passages(text)]
-        for chunk in chunks:
-            if (kept := vectors.get(chunk.text)) and (kept[0], len(kept[1])) == usual[0][0]:
-                chunk.model, chunk.vector = kept
         Chunk.objects.bulk_create(chunks, BATCH)
         Library.objects.filter(pk=library.pk).update(epoch=uuid.uuid4(), version=1, size=len(chunks), documents={})
 
@@ -139,6 +132,19 @@ def batches(items: Iterable[Item], size: int = BATCH) -> Iterator[list[Item]]:
     rest = iter(items)
     while batch := list(islice(rest, size)):
         yield batch
+
+
+def _all_chunks(project: Project, keep_vectors: bool) -> list[Chunk]:
+    old = _live(project).exclude(model="").values_list("text", "model", "vector")
+    vectors = {text: (name, bytes(vector)) for text, name, vector in old.iterator()} if keep_vectors else {}
+    usual = Counter((name, len(vector)) for name, vector in vectors.values()).most_common(1)
+    texts = [(e.key, "", _text(e)) for e in Entry.objects.filter(Entry.SERVED, project=project).order_by("pk")]
+    texts += [(f"block:{block.slug}", block.title, block.body) for block in Block.objects.filter(project=project)]
+    chunks = [_chunk(project, 1, source, title, part) for source, title, text in texts for part in passages(text)]
+    for chunk in chunks:
+        if (kept := vectors.get(chunk.text)) and (kept[0], len(kept[1])) == usual[0][0]:
+            chunk.model, chunk.vector = kept
+    return chunks
 
 
 def _text(entry: Entry) -> str:

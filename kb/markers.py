@@ -12,10 +12,12 @@ LONGEST = 20_000  # An opening that is not closed within this many characters is
 TOOLS = {"reindex": "reindex", "index-chat": "index-chat", "indexchat": "index-chat", "health": "health"}
 SLUG = r"[a-z0-9_-]{1,100}"
 PLACEHOLDER = re.compile(rf"\{{\{{\s*kb:\s*({SLUG})\s*\}}\}}", re.IGNORECASE)
-OPENS = re.compile(r"\[\[(?=REMEMBER\b|CONSULT:|KB:|KB-BLOCK\s)", re.IGNORECASE)
-INSIDE = rf"(?:(?!{OPENS.pattern}).){{0,{LONGEST}}}?"
+REMEMBER = r"(?:(?-i:REMEMBER)\b|REMEMBER(?=\s*:|\s+type=))"  # `[[Remember me]]` is a wiki's link.
+OPENS = re.compile(rf"\[\[(?={REMEMBER}|CONSULT:|KB:|KB-BLOCK\s)", re.IGNORECASE)
+BRACKETS = r"\[(?:[^\[\]\n]|\[[^\[\]\n]{0,200}\]){0,200}\]"  # such as those of `List[List[int]]`, which close no marker
+INSIDE = "|".join(rf"(?:(?!{OPENS.pattern}){piece}){{0,{LONGEST}}}?" for piece in (f"(?>{BRACKETS}|.)", "."))
 MARKER = re.compile(
-    rf"\[\[REMEMBER\b(?:\s+type=(?P<type>[a-z-]+))?\s*:?(?P<fact>{INSIDE})\]\](?!\])"
+    rf"\[\[{REMEMBER}(?:\s+type=(?P<type>[\w-]+))?\s*:?(?P<fact>{INSIDE})\]\](?!\])"
     rf"|\[\[CONSULT:(?P<question>{INSIDE})\]\](?!\])"
     r"|\[\[KB:(?P<tool>[^\[\]]{0,100})\]\]"
     rf"|\[\[KB-BLOCK\s+(?P<slug>{SLUG})\s*\]\](?P<block>{INSIDE})\[\[/KB-BLOCK\]\]",
@@ -40,7 +42,7 @@ class Markers:
     def _keep(self, found: re.Match[str]) -> str:
         fact, question, tool, block = ((found[name] or "").strip() for name in ("fact", "question", "tool", "block"))
         if len(fact) >= SHORTEST_FACT:
-            kind = (found["type"] or "").lower()
+            kind = (found["type"] or "").lower().replace("_", "-")
             self.facts[fact] = kind if kind in LEARNED_TYPES else "note"
         if len(question) >= SHORTEST_QUESTION and question not in self.questions:
             self.questions.append(question)

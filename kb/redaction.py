@@ -16,10 +16,10 @@ class Redactor:
     def __init__(self, known: Iterable[str] = ()) -> None:
         self.known, self.before, self.in_key = set(known), "", False
 
-    def __call__(self, text: str) -> str:
+    def __call__(self, text: str, *, guess: bool = True) -> str:
         if self.in_key or "PRIVATE KEY" in text:
             text = "\n".join(map(self._key_line, text.split("\n")))
-        found = secrets.found_in(f"{self.before}\n{text}")
+        found = secrets.found_in(f"{self.before}\n{text}", guess=guess)
         self.before = text[-CONTEXT:]
         text = secrets.masked(text, self.known | found)
         self.known |= {value for value in found if len(value) >= 12 and len(self.known) < 200}

@@ -27,7 +27,7 @@ PORTUGUESE = frozenset(
     quantas quanto quantos que quem sao se sem ser sera seu seus so sua suas tambem tem um uma voce
     """.split()  # noqa: SIM905
 )
-WORD = re.compile(r"[^\W_]+")
+WORD = re.compile(r"\b[CcFf](?:#|\+\+)|[^\W_]+")
 HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")  # Chinese, Japanese and Korean
 STEM_ENGLISH, STEM_PORTUGUESE = (Stemmer.Stemmer(language).stemWord for language in ("english", "portuguese"))
@@ -41,6 +41,12 @@ def words(text: str) -> list[tuple[int, ...]]:
     return [terms for word in WORD.findall(unicodedata.normalize("NFKC", text)) for terms in _analyse(word)]
 
 
+def shared(text: str, other: str) -> float:
+    """The share of the words of `text` that `other` has too."""
+    own = set(words(text))
+    return len(own & set(words(other))) / (len(own) or 1)
+
+
 def is_portuguese(text: str) -> bool:
     said = fold(text).split()
     own, other = (
@@ -52,6 +58,8 @@ def is_portuguese(text: str) -> bool:
 
 @lru_cache(maxsize=50_000)
 def _analyse(word: str) -> tuple[tuple[int, ...], ...]:
+    if not word.isalnum():  # C# or C++
+        return ((_number(f"0{word.lower()}"), _number(f"1{word.lower()}")),)
     if UNSPACED.search(word):
         return tuple((_number(word[at : at + 2]),) for at in range(max(len(word) - 1, 1)))
     parts = HUMP.split(word)

@@ -209,7 +209,10 @@ class AgentRun:
             raise PhaseError(reply.failure, transcript.clean(reply.detail), reply.retry_at)
         ending = Markers()
         ending.take(reply.text[-LONGEST:])
-        self.consulted, reply.text = bool(ending.questions or ending.tools), transcript.clean(reply.text)
+        self.consulted, reply.text = (
+            bool(ending.questions or ending.tools),
+            transcript.clean(reply.text, guess=not schema),
+        )
         return reply
 
     def _mcp(self) -> dict[str, str]:

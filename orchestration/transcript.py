@@ -29,7 +29,8 @@ class Transcript:
     ) -> None:
         """`take` removes the markers from what the agent says. `keys` are secrets that it has been given."""
         self.job, self.adapter, self.keeps_conversation, self.take = job, adapter, keeps_conversation, take
-        self.redactors = defaultdict[str, Redactor](lambda: Redactor(keys))
+        self.keys = list(keys)
+        self.redactors = defaultdict[str, Redactor](lambda: Redactor(self.keys))
         self.pending: list[Entry] = []
         self.size, self.unclosed = 0, ""
         self.last_errors: deque[str] = deque(maxlen=20)
@@ -53,10 +54,10 @@ class Transcript:
         if time.monotonic() - self.flushed > FLUSH_SECONDS:
             self.flush()
 
-    def clean(self, text: str) -> str:
-        """The agent's reply, or its error, as it may be stored."""
-        known = {value for redactor in self.redactors.values() for value in redactor.known}
-        return Redactor(known | self.redactors["message"].known)(self.take(printable(text)))
+    def clean(self, text: str, *, guess: bool = True) -> str:
+        """The agent's reply, or its error, as it may be stored. A wrong `guess` would change what a plan says."""
+        seen = (value for redactor in self.redactors.values() for value in redactor.known if guess)
+        return Redactor([*self.keys, *seen])(self.take(printable(text)), guess=guess)
 
     def flush(self, *, last: bool = False) -> None:
         batches: list[Output] = []

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from django.db.models import Model
+from django.utils.text import Truncator
 from rich.console import Console
 from rich.progress import Progress
 
@@ -51,7 +52,8 @@ class Shelf:
                 put("Nothing here is clearly about this." + " The nearest:" * bool(found.hits))
             for hit in found.hits:
                 stale = f"  possibly stale: {', '.join(hit.stale)}" * bool(hit.stale)
-                put(f"{hit.score:.2f}  [{hit.kind}] {hit.ref}{stale}\n      {textwrap.shorten(hit.text, 300)}")
+                text = Truncator(" ".join(hit.text.split())).chars(300)
+                put(f"{hit.score:.2f}  [{hit.kind}] {hit.ref}{stale}\n      {text}")
 
     def ask(self, text: str) -> None:
         replies = chat.say(self.project, self.user, text)
@@ -61,6 +63,7 @@ class Shelf:
         self._print({"replies": [{"text": each.text, "sources": each.sources} for each in replies]}, "\n".join(sourced))
 
     def entries(self, kind: str, status: str, limit: int) -> None:
+        kind = kind and jsonl.type_of(kind)
         service.refresh(self.project)
         chosen = {name: value for name, value in {"type": kind, "status": status}.items() if value}
         rows = list(
@@ -116,8 +119,9 @@ class Shelf:
         say(f"Entries put back: {curation.undo(self._one(Curation, pk=number))}.")
 
     def block(self, slug: str, file: Path | None, title: str) -> None:
-        if file:
-            blocks.save(self.project, slug, read_text(file), self.user, title)
+        if file or title:
+            body = read_text(file) if file else self._one(Block, slug=printable(slug)).body
+            blocks.save(self.project, slug, body, self.user, title)
         chosen = [self._one(Block, slug=printable(slug))] if slug else list(Block.objects.filter(project=self.project))
         lines = [
             block.body if slug and not file else f"{block.slug}  v{block.version}  {block.title}" for block in chosen

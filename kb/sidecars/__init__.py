@@ -15,7 +15,6 @@ from contextlib import suppress
 from typing import Any
 
 IDLE_SECONDS = 60
-CALL_SECONDS = 120
 
 
 class SidecarError(Exception):
@@ -23,8 +22,9 @@ class SidecarError(Exception):
 
 
 class Sidecar:
-    def __init__(self, module: str) -> None:
-        self.module, self.lock = module, threading.Lock()
+    def __init__(self, module: str, seconds: float = 120) -> None:
+        """A call that takes longer than `seconds` fails."""
+        self.module, self.seconds, self.lock = module, seconds, threading.Lock()
         self.process: subprocess.Popen[bytes] | None = None
 
     def __call__(self, method: str, *args: Any) -> Any:
@@ -55,8 +55,8 @@ class Sidecar:
         try:
             pickle.dump((method, args), ours)
             ours.flush()
-            if not select.select([theirs], [], [], CALL_SECONDS)[0]:
-                raise SidecarError(f"{self.module} took more than {CALL_SECONDS} s.")
+            if not select.select([theirs], [], [], self.seconds)[0]:
+                raise SidecarError(f"{self.module} took more than {self.seconds} s.")
             failed, result = pickle.load(theirs)
         except (SidecarError, KeyboardInterrupt):  # Its answer would be taken for the next call's.
             self.stop()

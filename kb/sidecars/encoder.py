@@ -40,12 +40,14 @@ def _find(name: str, files: list[str]) -> str:
     """The first of these that the model has. What has been downloaded is used without asking the network."""
     if (folder := Path(name).expanduser()).is_absolute():
         return str(next((folder / file for file in files if (folder / file).is_file()), folder / files[0]))
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     for file in files:
         if isinstance(cached := try_to_load_from_cache(name, file), str):
             return cached
+    # A download would go on retrying for minutes where the hub is out of reach.
+    get_hf_file_metadata(hf_hub_url(name, "tokenizer.json"), timeout=10)
     for file in files[:-1]:
         with suppress(RemoteEntryNotFoundError):
             return str(hf_hub_download(name, file))

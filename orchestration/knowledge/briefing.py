@@ -16,6 +16,7 @@ from kb.models import Entry, Query
 from kb.search import Hit, Result
 from orchestration.bob.epic_context import CHARACTERS_PER_TOKEN
 from orchestration.engine.job import Job
+from orchestration.engine.states import tell
 from orchestration.knowledge import files, service
 from orchestration.models import Attempt
 from sdd import team
@@ -113,7 +114,9 @@ class Briefing:
             return False
         with harmless():
             self.job.attempt.agent = self.name
-            remember(self.job.attempt, heard.facts)
+            if remember(self.job.attempt, heard.facts).refused:
+                said = f"A fact of @{self.name}'s was not kept, since it holds what looks like a secret."
+                tell(self.job.session, "note", said, self.job.attempt.task)
             for slug, body in heard.blocks.items():
                 with suppress(BadInput):
                     blocks.propose(self.project, slug, body, self.name)

@@ -7,7 +7,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 from pydantic import Field
 
-from kb import blocks, health, markers, secrets
+from kb import blocks, health, markers, secrets, words
 from kb.entries import Fact
 from kb.models import Message, Query
 from kb.oracle import Unavailable
@@ -80,8 +80,8 @@ def _reply(project: Project, author: str, text: str) -> dict[str, Any]:
                 return {"text": _("The commands are /kb, /curate, /reindex and /skills.")}
     except Unavailable as reason:
         return {"text": str(reason)}
-    words = [word for word in fold(text).split() if not AROUND.fullmatch(word)]
-    if words and all(map(ABOUT_ITSELF.fullmatch, words)):
+    telling = [word for word in fold(text).split() if not AROUND.fullmatch(word)]
+    if telling and all(map(ABOUT_ITSELF.fullmatch, telling)):
         card = service.overview(project)
         return {"text": health.summary(card), "card": card}
     return _answer(project, author, text)
@@ -94,13 +94,14 @@ def _answer(project: Project, author: str, question: str) -> dict[str, Any]:
     if not found.sufficient:
         return unknown
     hits = [hit for hit in found.hits if hit.on_topic]
-    text = "\n\n".join([_("No model answered. This is the closest that is known:"), hits[0].text])
+    text = "\n\n".join([_("No model gave a sourced answer. This is the closest that is known:"), hits[0].text])
     with suppress(Unavailable):
         passages = [{"type": hit.kind, "text": markers.inert(hit.text), "stale": bool(hit.stale)} for hit in found.hits]
         written, own = Vannevar(project)("answer", Answer, question=question, passages=passages), markers.Markers()
         cited = [hit for number, hit in enumerate(found.hits, 1) if number in written.sources]
         if not written.answer:
             return unknown
-        if cited:  # An answer that names no source is not shown.
-            text, hits = secrets.scrub(own.take(written.answer).strip()), cited
+        answer = secrets.scrub(own.take(written.answer).strip())
+        if sources := [hit for hit in cited if words.shared(answer, hit.text)]:  # Else it rests on nothing.
+            text, hits = answer, sources
     return {"text": text, "sources": [hit.as_json() for hit in hits]}

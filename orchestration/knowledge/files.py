@@ -17,8 +17,8 @@ LOOK_AGAIN_SECONDS = 2
 MOST_LINKED = 20
 # Instructions reach agents anyway. Plans and stories say what is wanted, not what is so.
 NO_KNOWLEDGE = re.compile(
-    r"(^|/)(\.[^/]+|node_modules|vendor|fixtures|testdata|tasks|stories)/"
-    r"|(^|/)(claude|agents|license|copying|task_plan)\.\w+$",
+    r"(^|/)(\.[^/]+|node_modules|vendor|third_party|site-packages|fixtures|testdata|tasks|stories)/"
+    r"|(^|/)((?-i:CLAUDE|AGENTS|GEMINI)|license|copying|task_plan)\.\w+$",
     re.IGNORECASE,
 )
 

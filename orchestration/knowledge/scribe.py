@@ -1,9 +1,10 @@
 """Learning from runs, by reading their events. No phase waits for it, and after a crash it goes on where it was."""
 
 from django.db.models import Q
+from django.utils import timezone
 from filelock import FileLock
 
-from kb import entries, library
+from kb import curation, entries, library
 from kb.entries import Blobs, Fact
 from kb.models import Entry, Library
 from orchestration.bob import events
@@ -38,6 +39,11 @@ def _learn(session: Session, happened: list[Event]) -> None:
     project, known = session.epic.project, Entry.objects.filter(epic=session.epic_id)
     if session.status == Session.Status.ABORTED:
         entries.set_status(project, known.exclude(status=Entry.Status.ARCHIVED), Entry.Status.OBSOLETE, restore=True)
+        if first := known.order_by("created_at").first():
+            known.update(updated_at=timezone.now())  # so that undoing a curation brings none of them back
+            curation.reconsider(project, first.created_at)
+        return
+    if not session.config.kb.enabled:
         return
     claims = known.filter(claimed=True, status=Entry.Status.ACTIVE)
     for event in happened:

@@ -55,9 +55,14 @@ def reindex(project: Project) -> str:
     model.try_again()
     had_chat = library.holds(project, "chat:")
     library.rebuild(project)
-    files.refresh_documents(project, now=True)
     if had_chat:
         index_chat(project)
+    return reread(project)
+
+
+def reread(project: Project) -> str:
+    """All that a marker does, since the rest of the index is never behind and a rebuild would hold up other tasks."""
+    files.refresh_documents(project, now=True)
     return f"reindex: {library.of(project).size} passage(s)"
 
 
@@ -70,7 +75,7 @@ def index_chat(project: Project) -> str:
 
 
 TOOLS: dict[str, Callable[[Project], str]] = {
-    "reindex": reindex,
+    "reindex": reread,
     "index-chat": index_chat,
     "health": lambda project: f"health: {health.summary(overview(project))}",
 }

@@ -31,7 +31,9 @@ from sdd.verdicts import Unreadable
 NAMES = ["vannevar", "knowledge"]
 LIGHT_MODEL = {"claude": "haiku"}
 TRIES, SECONDS, ANSWER_TOKENS = 2, 600, 2000
-LOCAL_ITEMS = 10  # of a list. A small model would otherwise go on with one until it is cut off.
+# A small model would otherwise go on with one list or text until it is cut off.
+LOCAL_BOUNDS = {"array": {"maxItems": 8}, "string": {"maxLength": 300}}
+UNBOUNDED = {"answer", "instructions"}
 UNPRICED_RUNS = 100  # a day, where the cap in dollars cannot be applied
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -147,4 +149,6 @@ def _local(system: str, prompt: str, schema: dict[str, Any]) -> Reply | None:
 
 
 def _bounded(part: dict[str, Any]) -> dict[str, Any]:
-    return part | {"maxItems": LOCAL_ITEMS} if part.get("type") == "array" else part
+    for name in UNBOUNDED & part.keys():
+        del part[name]["maxLength"]
+    return part | LOCAL_BOUNDS.get(str(part.get("type")), {})

@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
-from kb import blocks, entries, graph, jsonl
+from kb import blocks, entries, graph, jsonl, library
 from kb.entries import Fact
 from kb.markers import Markers
 from kb.models import Entry, Proposal
@@ -20,6 +22,41 @@ def test_the_markers_and_their_rules():
     assert heard == Markers(
         {"use items[0]": "fix", "not a learned type": "note"}, ["how?"], ["index-chat"], {"stack": "Django and Redis"}
     )
+
+
+@pytest.mark.parametrize("fact", ["rows is List[List[int]] here", "use [[ -f .env ]] first", "an open [ bracket"])
+def test_brackets_stay_in_a_fact(fact):
+    heard = Markers()
+    assert heard.take(f"[[REMEMBER type=business_rule: {fact}]] and [[Remember me]]") == " and [[Remember me]]"
+    assert heard.facts == {fact: "business-rule"}
+
+
+LINES = st.lists(st.tuples(st.sampled_from("abcde"), st.sampled_from(["", "1", "2", "3"])), max_size=6)
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(library.batches, "__defaults__", (2,))
+
+
+@pytest.mark.usefixtures("small_batches")
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
+@given(st.lists(LINES, max_size=3))
+def test_every_text_of_an_import_is_served_once_however_the_file_was_edited(project, add, imports):
+    Entry.objects.all().delete()
+    for lines in imports:
+        add(*(Fact(text, ref=ref) for text, ref in lines))
+        served = list(Entry.objects.filter(Entry.SERVED).values_list("body", flat=True))
+        assert ({text for text, _ in lines} - set(served), len(served)) == (set(), len(set(served)))
+
+
+def test_saying_it_again_brings_an_entry_back_but_importing_it_again_does_not(add, found):
+    add(Fact("Gliders need wind.", ref="g", files={"a.py": ("1", "1")}))
+    entries.shelve(Entry.objects.get(), archived=True)
+    assert (add(Fact("Gliders need wind.", ref="g")).duplicates, found("gliders")) == (1, [])
+    add(Fact("Gliders need wind.", "decision", files={"a.py": ("2", "2")}), confidence=90)
+    assert found("gliders") == ["Gliders need wind."]
+    assert list(Entry.objects.values_list("type", "confidence", "files__blob")) == [("decision", 90, "2")]
 
 
 def test_duplicates_updates_and_refusals(add, found):

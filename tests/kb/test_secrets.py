@@ -1,4 +1,5 @@
 import json
+import signal
 import string
 from types import SimpleNamespace
 
@@ -34,6 +35,18 @@ SECRETS = [
     ("The admin password is {}.", "Tr0ub4dor&3"),
     ("A senha do banco de homologação é {}", "Verao#2026"),
     ("**Password:** `{}`", "c0rrect-h0rse"),
+    ("DB_PASSWORD_PROD={}", "S3cr3tPw9x"),
+    ("ENCRYPTION_KEY={}", noise(24)),
+    ("DB_PASSWORD={}", "Xk9(mQ2vLp7z"),
+    ('password: "{}"', "$uperS3cret99"),
+    ('SECRET_KEY = "{}"', "django-insecure-k3(x9@v!2m#q8z$w1e^r5t"),
+    ("password: {}", "84736251"),
+    ("postgres://app:{}@db.acme.io/app", "p@ss/9W0rd"),
+    ("run it with --password {}", "S3cr3tPw9x"),
+    ("curl -u admin:{} host", "S3cr3tPw9x"),
+    ("<password>{}</password>", "hunter22"),
+    ("The password for staging: {}", "hunter22"),
+    ("I changed the password to {}", "Summer2024"),
 ]
 HARMLESS = [
     "The task-queue-worker-service reads sk-learn models",
@@ -48,6 +61,14 @@ HARMLESS = [
     "The key is AKIAIOSFODNN7EXAMPLE in Amazon's documentation",
     "password: settings.DATABASE_PASSWORD",
     "The token is src/auth/token.py",
+    "Tests pass after upgrading to python3.12. Pass the list to s3_upload. PASS: test_login_2fa, bypass: feature_x1",
+    "A chave estrangeira aponta para tb_clientes_2024",
+    "The token is base64url-encoded, the token model is gpt-4o-mini and the CI token is GH_PAT_2024",
+    "The password reset mail is sent to user@acme.com, and the password column is varchar255",
+    "Use basic HTML5/CSS3/JavaScript only",
+    "The local one is postgres://postgres:postgres@localhost:5432/app",
+    '{"description":"fails on http://localhost:8000","fix":"@login_required is missing"}',
+    "See http://localhost:4873/@acme/auth, PASSWORD_HASHER=argon2id and token: string|null",
 ]
 
 
@@ -66,6 +87,19 @@ def test_talk_about_secrets_is_none(text):
 def test_code_is_judged_by_form_alone():
     assert secrets.find("password = 'hunter22'\nurl = 'postgres://app:Xk29fjq0Lmz@db:5432/app'", guess=False) == []
     assert [secret.rule for secret in secrets.find(PRIVATE_KEY, guess=False)][-1] == "private-key"
+
+
+def test_a_password_that_is_a_word_is_masked_only_in_its_url():
+    assert secrets.scrub("postgres://app:banana@db has banana") == "postgres://app:[secret]@db has banana"
+
+
+def test_a_scanner_that_hangs_is_waited_for_once_and_lets_no_token_through(monkeypatch):
+    secrets.find(TOKEN)
+    monkeypatch.setattr(secrets._scanner, "seconds", 0.1)
+    monkeypatch.setattr(secrets, "_failed_at", float("-inf"))
+    secrets._scanner.process.send_signal(signal.SIGSTOP)
+    assert [secrets.scrub(f"use {TOKEN} here") for _ in range(2)] == ["use [secret] here"] * 2
+    assert secrets._scanner.process is None
 
 
 def test_a_scanner_that_died_is_started_again():

@@ -8,7 +8,10 @@ from kb import curation
 from kb.entries import Fact
 from kb.models import Curation, Entry, Library, Message, ModelRun, Skill
 from kb.oracle import Unavailable
-from orchestration.knowledge import chat, curating, keeper
+from orchestration.engine.states import tell
+from orchestration.knowledge import chat, curating, keeper, scribe
+from orchestration.models import Session
+from tests.support.factories import SessionFactory
 from tests.support.llama import Llama
 from tests.support.secrets import TOKEN
 
@@ -77,6 +80,26 @@ def test_a_plan_reaches_only_its_batch_and_a_foolish_one_does_little(project, ad
     assert set(Entry.objects.filter(pk__in=ids).values_list("status", flat=True)) == {"active"}
 
 
+def test_no_merge_or_summary_drops_a_negation_or_a_number(project, add, llama):
+    add("Do not run migrations on Fridays, ever.", "The timeout is 600 s.", "The timeout is 30 s.", "Other.")
+    first, second, third, _ = Entry.objects.order_by("pk").values_list("pk", flat=True)
+    summary = {"id": first, "summary": "Run migrations on Fridays."}
+    llama.answers += [{"merges": [{"keep": third, "drop": [second]}], "summaries": [summary]}]
+    assert curating.curate(project).changes == []
+
+
+def test_an_abort_brings_back_what_its_epic_contradicted_and_no_undo_its_own(project, add, ids, llama, found):
+    session = SessionFactory(epic__project=project)
+    add("We deploy to Fly.", "Gliders need wind.", "Zeppelins need helium.", epic=session.epic)
+    llama.answers += [{"obsolete": [ids[2], Entry.objects.last().pk]}]
+    done = curating.curate(project)
+    assert found("deploy") == ["We deploy to Fly."]
+    Session.objects.update(status=Session.Status.ABORTED)
+    tell(session, "session", "Aborted.")
+    scribe.catch_up(project)
+    assert (found("deploy"), curation.undo(done), found("zeppelins")) == ([KNOWN[2]], 0, [])
+
+
 def test_nothing_changes_without_enough_entries_a_usable_answer_or_money(project, add, llama):
     add(*KNOWN[:3])
     with pytest.raises(Unavailable, match="takes 4 entries"):
@@ -129,7 +152,7 @@ def test_the_chat(project, ids, llama):
     def reply(text):
         return chat.say(project, "me", text)[-1]
 
-    llama.answers += [{"answer": f"By 400 ms. {TOKEN}", "sources": [1, 99]}, {"answer": "Guessing.", "sources": []}]
+    llama.answers += [{"answer": f"By 400 ms. {TOKEN}", "sources": [1, 99]}, {"answer": "Guessing.", "sources": [1]}]
     sourced = reply("/kb how is the watcher debounced?")
     assert (sourced.text, [hit["title"] for hit in sourced.sources]) == ("By 400 ms. [secret]", [KNOWN[0]])
     assert "Guessing" not in reply("Where do we deploy?").text

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shlex
+import socket
 import subprocess
 import sys
 
@@ -124,6 +125,21 @@ def test_no_secret_that_an_agent_prints_is_stored(world):
         file.read_bytes() for file in [*world.root.glob("data/dera.sqlite3*"), *world.root.glob("timeline/*")]
     )
     assert [part for part in (TOKEN[8:20], TOKEN[-12:], *KEY_LINES) if part.encode() in stored] == []
+
+
+def test_a_plan_that_speaks_of_passwords_is_delivered_as_written(place):
+    said = "Pass the list to s3_upload, and sign in with password=Test1234x"
+    place.planned([story("S1", description=f"{said} and {TOKEN}")])
+    place.bob("--yes", expect=0)
+    assert f"{said} and [secret]" in place.calls("S1", "develop")[0].prompt
+
+
+def test_a_hub_that_never_answers_leaves_keywords(world):
+    world.use_model()
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        world.env |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}", "HF_HOME": str(world.folder / "hub")}
+        kb(world, "remember", FACT)
+    assert (titles(world, "watcher"), "Timeout" in kb(world, "health")["without_model"]) == ([FACT], True)
 
 
 def test_a_knowledge_base_that_fails_or_hangs_fails_no_task(world):

@@ -342,8 +342,8 @@ def test_agents_search_remember_and_consult(world, cli):
 def test_vannevar_curates_through_the_cli_and_his_cost_is_booked(world, cli):
     plan = {"merges": [{"keep": 1, "drop": [2, 99]}], "obsolete": [], "summaries": [], "gaps": ["Billing"]}
     world.configure(agents=None)
-    for number in range(4):
-        world.dera("kb", "remember", f"The watcher waits {number} seconds.", expect=0)
+    for how in ("briefly", "a while", "calmly", "long"):
+        world.dera("kb", "remember", f"The file watcher waits {how}.", expect=0)
     with ModelServer(lambda turn: ("verdict", plan)) as model:
         model.connect(world, cli)
         assert json.loads(world.dera("kb", "curate", "--json", expect=0).stdout)["merged"] == 1
