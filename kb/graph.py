@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Q
 
-from kb.models import Entry
+from kb.models import Entry, EntryFile
 
 HOPS, MOST = 2, 40
 
@@ -31,7 +31,7 @@ def related(seeds: list[Entry]) -> list[Relation]:
                     others = Entry.objects.filter(Entry.SERVED, condition, project=entry.project_id).exclude(
                         pk__in=found
                     )
-                    for other in others.distinct().order_by("-pk")[: room - len(found)]:
+                    for other in others.order_by("-pk")[: room - len(found)]:
                         found[other.pk] = Relation(other, entry, link, hop)
     return list(found.values())
 
@@ -46,8 +46,10 @@ def by_type(relations: list[Relation]) -> dict[str, list[dict[str, Any]]]:
 
 def _linked(entry: Entry, link: str) -> Q | None:
     if link == "file":
-        return Q(files__path__in=entry.files.values("path"))
+        paths = list(entry.files.values_list("path", flat=True))
+        return Q(pk__in=EntryFile.objects.filter(path__in=paths).values("entry")) if paths else None
     if link == "supersedes":  # An entry inherits the tasks of those that it replaced.
-        return Q(pk=entry.superseded_by_id) | Q(task__in=entry.supersedes.values("task"))
+        tasks = list(entry.supersedes.exclude(task=None).values_list("task", flat=True))
+        return Q(pk=entry.superseded_by_id) | Q(task__in=tasks) if tasks or entry.superseded_by_id else None
     value = getattr(entry, f"{link}_id")
     return Q(**{link: value}) if value else None

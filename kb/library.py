@@ -10,7 +10,7 @@ from itertools import islice
 from typing import TypeVar
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from kb import model, words
 from kb.models import Block, Chunk, Entry, Library
@@ -83,9 +83,10 @@ def holds(project: Project, prefix: str) -> bool:
 
 
 def unembedded(project: Project) -> QuerySet[Chunk]:
-    name = model.name()
-    # As two ranges, which the database finds in its index.
-    return _live(project).filter(Q(model__lt=name) | Q(model__gt=name)) if name else Chunk.objects.none()
+    name, live = model.name(), _live(project).values("pk")
+    # As two ranges, which the database finds in its index. For one condition it would read every row.
+    others = live.filter(model__lt=name).union(live.filter(model__gt=name), all=True)
+    return Chunk.objects.filter(pk__in=others) if name else Chunk.objects.none()
 
 
 def embed(

@@ -95,6 +95,7 @@ class Entry(Owned):
             models.Index(fields=["project", "hash"]),
             models.Index(fields=["project", "ref"]),
             models.Index(fields=["project", "-updated_at"]),
+            models.Index(fields=["project", "status", "claimed", "type"]),
         ]
 
     def __str__(self) -> str:

@@ -68,9 +68,10 @@ class Index:
             cosines = np.pad(cosines, (0, len(self.ids) - len(cosines)))
             if not np.abs(cosines).max() < 1.01:
                 raise Damaged("a vector is not of unit length")
-            depth = min(DEPTH, int(embedded.sum()) - 1)
-            best = -np.partition(-cosines[embedded], [0, depth])[[0, depth]]
-            scaled = np.clip((cosines - best[1]) / (best[0] - best[1] or 1), 0, 1)
+            known = cosines[embedded]
+            depth = max(len(known) - 1 - DEPTH, 0)
+            floor = np.partition(known, depth)[depth]
+            scaled = np.clip((cosines - floor) / (known.max() - floor or 1), 0, 1)
             # The last term puts the chunks that tie at nothing in order. One that awaits its vector goes by its words.
             fused = weight * scaled + (1 - weight) * scores + 1e-4 * (cosines + 1)
             scores = np.where(embedded, fused, scores)
@@ -90,7 +91,8 @@ class Index:
     def _keywords(self, words: Sequence[tuple[int, ...]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A word has a stem for each language, and they share its weight."""
         scores, shares, matched = np.zeros((3, len(self.ids)), np.float32)
-        total, whole, mean = int(self.alive.sum()), 0.0, float(self.lengths[self.alive].mean()) or 1
+        total, whole, mean = int(np.count_nonzero(self.alive)), 0.0, float(self.lengths[self.alive].mean()) or 1
+        norms = K1 * (1 - B) + K1 * B / mean * self.lengths
 
         def idf(holders: int) -> float:
             return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
@@ -99,13 +101,12 @@ class Index:
             holds = np.zeros(len(self.ids), bool)
             for term in terms:
                 at, counts = self._postings(term)
-                norms = K1 * (1 - B + B * self.lengths[at] / mean)
-                scores[at] += idf(len(at)) / len(terms) * counts * (K1 + 1) / (counts + norms)
+                np.add.at(scores, at, idf(len(at)) / len(terms) * (K1 + 1) * counts / (counts + norms[at]))
                 holds[at] = True
-            at = np.flatnonzero(holds)
-            shares[at] += idf(len(at))
-            matched[at] += 1
-            whole += idf(len(at))
+            rarity = idf(int(np.count_nonzero(holds)))
+            shares += holds * np.float32(rarity)
+            matched += holds
+            whole += rarity
         return scores, shares / (whole or 1), matched
 
     def _postings(self, term: int) -> tuple[np.ndarray, np.ndarray]:
