@@ -33,7 +33,8 @@ def repository(path: str) -> str:
 
 
 def plans_in(project: Project) -> list[str]:
-    patterns = [":(glob)**/task_plan.md", ":(glob)**/tasks/tasks.json", "tasks.json"]
+    patterns = [":(glob)**/task_plan.md", ":(glob)**/tasks/tasks.json", "tasks.json", ":(glob)**/tasks.md"]
+    patterns += [":(glob)**/sprint-status.yaml", ":(glob)**/*.story.md"]
     with suppress(GitError, OSError):
         found = Checkout(Path(project.path)).git.names("ls-files", "-z", "-co", "--exclude-standard", "--", *patterns)
         return sorted(map(printable, found))[:200]

@@ -91,7 +91,7 @@ def _continue(session: Session, order: Order, by: Actor) -> None:
 
 def _edited(story: Story, plan: Plan) -> list[str]:
     """What the plan now asks for, or no longer does, that the run would get wrong."""
-    asked = {task.id: task.digest for task in plan.tasks if task.mark == Mark.OPEN}
+    asked = {task.id: task.digest for task in plan.units if task.mark == Mark.OPEN}
     known = story.tasks.filter(mark=Mark.OPEN).exclude(digest="")
     digests = dict(known.values_list("key", "digest"))
     withdrawn = [key for key in known.exclude(status__in=FINAL).values_list("key", flat=True) if key not in asked]

@@ -240,6 +240,7 @@ class Checkpoint(models.Model):
         SCOPE = "C006", _("Scope has grown (C006)")
         ACCESS = "C007", _("Missing access (C007)")
         CHECKS = "checks", _("Checks cannot prove the work")
+        BY_HAND = "by_hand", _("A step for a person")
         NO_TESTS = "no_tests", _("No tests")
         SANDBOX = "sandbox", _("No sandbox")
         COMPLETION = "completion", _("Completion criteria")

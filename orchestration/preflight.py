@@ -69,7 +69,7 @@ def check(
         checkout.require_remote()
     if order.agent:
         found.require(order.agent)
-    tasks = [task for task in plan.tasks if task.mark == Mark.OPEN]
+    tasks = [task for task in plan.units if task.mark == Mark.OPEN]
     for task in tasks:
         if task.agent:
             found.require(task.agent, plan.path, task.line)

@@ -78,6 +78,12 @@ def summarise(session: Session) -> dict[str, Any]:
     }
 
 
+def as_json(facts: dict[str, Any]) -> dict[str, Any]:
+    """Programs find each task under the id that the plan gives it."""
+    grouped = any(task["steps"] for task in facts["tasks"])
+    return facts | {"tasks": report.by_step(facts["tasks"]), "units": facts["tasks"]} if grouped else facts
+
+
 def markdown(facts: dict[str, Any], template: str = "report.md") -> str:
     loader = FileSystemLoader(TEMPLATES)
     environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, finalize=_inert)

@@ -219,6 +219,8 @@ class Task(Work):
     tests = models.TextField(blank=True)
     checklist = models.JSONField(default=list, blank=True)
     user_stories = models.JSONField(default=list, blank=True)
+    steps = models.JSONField(default=dict, blank=True, help_text="The plan's items that it groups, with their marks.")
+    by_hand = models.BooleanField(default=False, help_text="Only a person can do it.")
 
     revision = models.PositiveIntegerField(
         _("revision"), default=0
@@ -237,7 +239,7 @@ class Task(Work):
     repairs = models.PositiveSmallIntegerField(default=0, help_text="In a row, without the checks passing.")
     blocked_by = models.CharField(max_length=50, blank=True)
     exempt = models.BooleanField(default=False, help_text="This revision changes no code, so it needs no verdicts.")
-    may_be_empty = models.BooleanField(default=False, help_text="A person says that the branch already satisfies it.")
+    may_be_empty = models.BooleanField(default=False, help_text="The branch may satisfy it as it is.")
     optional = models.BooleanField(default=False)  # A person asked for it, and may take that back.
     reproduces = models.BooleanField(default=False, help_text="Its tests have to fail without its code.")
     carries = models.CharField(max_length=64, blank=True, help_text="A commit that it merges into the branch.")

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+MAX_TASKS = 5_000
+
 
 class Mark(StrEnum):
     """What the plan says of a task before Dera touches it."""
@@ -38,11 +40,16 @@ class PlanTask:
     user_stories: list[str] = field(default_factory=list)
     agent: str = ""  # named outright, so it must exist
     mentions: list[str] = field(default_factory=list)  # `@names` that may be agents, or people
+    optional: bool = False
+    steps: dict[str, Mark] = field(default_factory=dict)  # of a unit: the plan's items that it is made of
+    may_be_empty: bool = False  # It may need no change, and the reviewers then judge the branch as it is.
+    by_hand: bool = False  # Only a person can do it.
 
     @property
     def digest(self) -> str:
         """Changes when the work that is asked for changes, and not when its status marks do."""
-        asked = [self.title, self.objective, self.description, self.criteria, self.files, self.tests, self.depends_on]
+        asked = [self.title, self.objective, self.description, self.criteria, self.files, self.tests]
+        asked.append([] if self.steps else self.depends_on)  # A unit's change as others are finished.
         return hashlib.sha256(re.sub(r"\[[xX]\]", "[ ]", json.dumps(asked)).encode()).hexdigest()
 
 
@@ -58,6 +65,12 @@ class Plan:
     user_stories: dict[str, list[str]] = field(default_factory=dict)
     completion: list[str] = field(default_factory=list)  # completion criteria that are still open
     notes: list[str] = field(default_factory=list)  # doubts that do not stop a run
+    grouped: list[PlanTask] | None = None
+
+    @property
+    def units(self) -> list[PlanTask]:
+        """What agents are given: the tasks, or groups of them where they are small steps."""
+        return self.tasks if self.grouped is None else self.grouped
 
 
 @dataclass(frozen=True)
@@ -67,6 +80,7 @@ class Progress:
     done: frozenset[str] = frozenset()
     blocked: Mapping[str, str] = field(default_factory=dict)  # id to reason
     sources: Mapping[str, str] = field(default_factory=dict)  # id to `PlanTask.source`
+    steps: Mapping[str, list[str]] = field(default_factory=dict)  # id to the unit's open steps
     completed: int = 0
     total: int = 0
     proven: frozenset[str] = frozenset()  # completion criteria, by their text

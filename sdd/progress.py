@@ -15,7 +15,9 @@ def all_done(tasks: QuerySet[Task]) -> bool:
 
 def progress_of(story: Story, landing: Task | None = None) -> Progress:
     """The marks that the plan should hold once `landing` has landed; without one, now that the work has stopped."""
-    tasks = wanted(story.tasks.all()).values_list("key", "status", "source", "blocked_by", "digest", named=True)
+    tasks = wanted(story.tasks.all()).values_list(
+        "key", "status", "source", "blocked_by", "digest", "steps", named=True
+    )
     others = [task for task in tasks if landing is None or task.key != landing.key]
     planned = [task for task in tasks if task.digest]
     left = [task for task in others if task.status != Status.DONE]
@@ -25,6 +27,7 @@ def progress_of(story: Story, landing: Task | None = None) -> Progress:
         done=frozenset([landing.key] if landing else [task.key for task in planned if story.key and task not in left]),
         blocked={task.key: task.blocked_by for task in left if ended and task.blocked_by},
         sources={task.key: task.source for task in planned},
+        steps={task.key: [name for name, mark in task.steps.items() if mark == Mark.OPEN] for task in planned},
         completed=len(planned) - sum(bool(task.digest) for task in left),
         total=len(planned),
         proven=frozenset(story.proven),

@@ -35,6 +35,18 @@ def evidence(tasks: QuerySet[Task], spend: Mapping[int | None, Spend]) -> list[d
     return [_task(task, spend.get(task.pk, Spend())) for task in tasks]
 
 
+def by_step(units: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """For each item of the plan, how its unit has fared."""
+    statuses, shared = {Mark.DONE: Status.DONE, Mark.CANCELLED: Status.SKIPPED}, ["corrections", "commit", "verified"]
+    tasks = []
+    for unit in units:
+        tasks += [] if unit["steps"] else [unit]
+        for name, mark in unit["steps"].items():
+            fared = {key: unit[key] for key in shared} if mark == Mark.OPEN else {"corrections": 0}
+            tasks.append({"id": name, "unit": unit["id"], "status": statuses.get(mark, unit["status"]), **fared})
+    return tasks
+
+
 def stories(planned: QuerySet[Story]) -> list[dict[str, Any]]:
     gates = {v.story_id: v for v in Verdict.objects.filter(story__in=planned, gate=Phase.QUALITY_GATE)}
     return [
@@ -69,6 +81,7 @@ def _task(task: Task, spend: Spend) -> dict[str, Any]:
         "status": task.status,
         "phase": task.phase if task.status == Status.RUNNING else None,
         "mark": task.mark,
+        "steps": task.steps,
         "corrections": task.corrections,
         "commit": task.commit if landed else None,
         "unlanded": task.commit if task.commit and not landed else None,

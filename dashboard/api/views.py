@@ -151,7 +151,7 @@ class Sessions(Resource):
     def report(self, request: Request, pk: str) -> Response:
         """Each task's evidence, as `dera report --json` has it, and the report in Markdown."""
         facts = summary.summarise(self.get_object())
-        return Response(facts | {"markdown": summary.markdown(facts)})
+        return Response(summary.as_json(facts) | {"markdown": summary.markdown(facts)})
 
     def _claim(self, key: str, caller: str, order: dict[str, Any]) -> IdempotencyKey | None:
         if not key:

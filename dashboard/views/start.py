@@ -30,7 +30,7 @@ class RunForm(forms.Form):
         label=_("Plan"),
         max_length=1000,
         widget=forms.TextInput({"list": "plans"}),
-        help_text=_("A task_plan.md or a Taskmaster tasks.json, from the repository's root."),
+        help_text=_("Its file or folder, from the repository's root."),
     )
     agent = forms.CharField(
         label=_("Agent"), required=False, max_length=200, help_text=_("Optional: a definition from .claude/agents/.")

@@ -49,7 +49,7 @@ def follow(session: Session, *, as_json: bool, browser: bool = False, linger: bo
         except GaveUp as reason:
             say(f"dera: {reason}")
             if as_json:
-                put_json(summary.summarise(session) | {"status": "failed", "error": str(reason)})
+                put_json(summary.as_json(summary.summarise(session)) | {"status": "failed", "error": str(reason)})
             return 1
         except KeyboardInterrupt:
             if session.status == Session.Status.RUNNING:  # One that only waits goes on when it is answered.
@@ -190,7 +190,7 @@ def conclude(session: Session, *, as_json: bool) -> int:
     for checkpoint in surface.in_order(session.checkpoints.filter(answer="")):
         say(f"\n{asking.describe(checkpoint)}")
     if as_json:
-        put_json(facts | {"merge": merge or None})
+        put_json(summary.as_json(facts) | {"merge": merge or None})
         return status
     unverified = [task["id"] for task in facts["tasks"] if task["commit"] and not task["verified"]]
     lines = [

@@ -22,7 +22,7 @@ def status(repo: Path | None, number: int | None, *, as_json: bool) -> None:
         return
     session = find_run(repo, number)
     if as_json:
-        put_json(summary.summarise(session) | {"server": url or None})
+        put_json(summary.as_json(summary.summarise(session)) | {"server": url or None})
         return
     stalled = f" `{session.command}` goes on with this run." * (session.status in Session.UNFINISHED)
     paused = session.status == Session.Status.PAUSED
@@ -37,6 +37,6 @@ def status(repo: Path | None, number: int | None, *, as_json: bool) -> None:
 def report(repo: Path | None, number: int | None, *, as_json: bool) -> None:
     session = find_run(repo, number)
     if as_json:
-        put_json(summary.summarise(session))
+        put_json(summary.as_json(summary.summarise(session)))
     else:
         put(summary.markdown(summary.summarise(session)).rstrip())

@@ -130,6 +130,23 @@ def unusable_checks(session: Session, story: Story, runs: list[CheckRun]) -> Non
     )
 
 
+def by_hand(session: Session, task: Task) -> None:
+    ask(
+        session,
+        task,
+        Kind.BY_HAND,
+        key=key_of(task),
+        reason=_("%(task)s is for a person to do: %(steps)s"),
+        suggestion=_("Do it, and then accept."),
+        facts={"task": task.key, "steps": task.description[:2000]},
+        options={
+            Option.ACCEPT: _("It has been done: tick it in the plan."),
+            Option.RETRY: _("Have an agent do it after all, with your comment as guidance."),
+            **_skips(task),
+        },
+    )
+
+
 def no_tests(session: Session, task: Task, runs: list[CheckRun]) -> None:
     ask(
         session,

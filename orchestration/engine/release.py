@@ -121,6 +121,9 @@ def _task_fields(task: Task, checkpoint: Checkpoint) -> dict[str, Any]:
     if answer == Option.REVISE:
         summary = "They do not allow this: " + " ".join(checkpoint.problems)
         return fields | {"phase": Phase.FIX, "feedback": Feedback(gate="", asked=True, summary=summary).model_dump()}
+    if checkpoint.kind == Kind.BY_HAND:
+        done = {"may_be_empty": True, "phase": Phase.CHECK, "base": task.story.head, "commit": task.story.head}
+        return fields | (done | {"revision": task.revision + 1} if answer == Option.ACCEPT else {"by_hand": False})
     if task.status != Status.BLOCKED:
         return fields
     if answer == Option.ACCEPT and task.phase == Phase.REPRODUCE:

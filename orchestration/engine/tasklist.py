@@ -11,13 +11,14 @@ from sdd.models import FINAL, Phase, Status, Story, Task
 from sdd.plan import Mark, Plan
 
 BRIEF = "title source objective description criteria files references tests checklist user_stories depends_on digest"
+OF_A_UNIT = "steps may_be_empty by_hand"
 
 
 def from_plan(plan: Plan, story: Story, executors: Mapping[str, str]) -> list[Task]:
     """Not yet saved."""
-    graph = {task.id: task.depends_on for task in plan.tasks if task.mark == Mark.OPEN}
+    graph = {task.id: task.depends_on for task in plan.units if task.mark == Mark.OPEN}
     ranks = chain_lengths(graph)
-    postponed = dependants(graph, [task.id for task in plan.tasks if task.mark == Mark.DEFERRED])
+    postponed = dependants(graph, [task.id for task in plan.units if task.mark == Mark.DEFERRED])
     if postponed:
         plan.notes.append(f"These tasks depend on a deferred one, and are skipped: {', '.join(sorted(postponed))}.")
     statuses = {Mark.OPEN: Status.PENDING, Mark.DONE: Status.DONE}
@@ -30,9 +31,9 @@ def from_plan(plan: Plan, story: Story, executors: Mapping[str, str]) -> list[Ta
             phase=Phase.DEVELOP,
             rank=ranks.get(task.id, 1),
             agent=executors.get(task.id, story.executor),
-            **{name: getattr(task, name) for name in BRIEF.split()},
+            **{name: getattr(task, name) for name in f"{BRIEF} {OF_A_UNIT}".split()},
         )
-        for task in plan.tasks
+        for task in plan.units
     ]
 
 

@@ -32,8 +32,9 @@ def run(job: Job) -> None:
             move(job.session, task, "its change needs a person's word", **candidate.fields)
             asks.about_change(job.session, task, raised)
         return
-    exempt = (
+    exempt = (task.by_hand and not changes) or (
         not needs_gates([change.path for change in changes], task.files, f"{task.title} {task.objective}")
+        and not task.steps  # One step may be about prose while another is not.
         and all(change.mode in PLAIN_MODES for change in changes)
         and not task.verdicts.exists()  # Taking the code out is no answer to a reviewer.
     )

@@ -21,6 +21,10 @@ FRESH_START = {Failure.CONVERSATION_LOST, Failure.CONTEXT_TOO_LONG}
 
 def run(job: Job) -> None:
     task, clone = job.task, job.clone
+    if task.by_hand and job.phase == Phase.DEVELOP:
+        with job.concluding(Attempt.Outcome.WAITING):
+            questions.by_hand(job.session, task)
+        return
     with workplace(job) as worktree:
         base, start, conflicts, resumed = starting_point(job)
         agent = AgentRun(job, worktree, start, base=base)

@@ -1,44 +1,89 @@
-"""Plan formats. Each module has `read`, onto the one plan type, and `write`, which changes status marks alone."""
+"""Plan formats. Each is read onto the one plan type, and written back with only its status marks changed."""
 
+import re
 from pathlib import Path
 
 from sdd.errors import BadInput
-from sdd.formats import task_plan, taskmaster
+from sdd.formats import bmad, headed, kiro, openspec, speckit, task_plan, taskmaster
+from sdd.formats.checklist import steps, writer
+from sdd.formats.markdown import Document
 from sdd.graph import find_cycle
-from sdd.plan import Plan, PlanTask, Progress, Reader
+from sdd.plan import MAX_TASKS, Plan, PlanTask, Progress, Reader
+from sdd.text import read_text
 
-MAX_TASKS = 5_000
-ENTRIES = ["task_plan.md", "tasks.json", "tasks/tasks.json", ".taskmaster/tasks/tasks.json"]
-KNOWN = "Dera reads an SDD task_plan.md (with its tasks/<ID>.md files) and Taskmaster's tasks.json."
+ENTRIES = ["task_plan.md", "tasks.md", "tasks.json", "tasks/tasks.json", ".taskmaster/tasks/tasks.json"]
+KNOWN = (
+    "Dera reads the tasks.md of Spec Kit, Kiro and OpenSpec, Taskmaster's tasks.json, BMAD and AIOS stories, "
+    "and an SDD task_plan.md with its task table."
+)
+STEPS = {each.NAME: each.steps_of for each in (speckit, kiro, openspec)}
 
 
 def read_plan(path: Path, tag: str = "") -> Plan:
     """Read and validate the plan in a file, or in a folder that holds one."""
+    if path.is_file() and path.name.lower() in {bmad.SPRINT, "index.md"}:
+        path = path.parent
     if path.is_dir():
-        entry = next((path / name for name in ENTRIES if (path / name).is_file()), None)
-        if entry is None:
+        path = next((path / name for name in ENTRIES if (path / name).is_file()), path)
+    if path.is_dir():
+        if not (stories := bmad.stories_in(path)):
             raise BadInput("This folder holds no plan.", KNOWN, path)
-        path = entry
-    if not path.is_file():
+        plan = bmad.read(stories)
+    elif not path.is_file():
         raise BadInput("There is no such plan.", f"Check the path. {KNOWN}", path)
-    match path.suffix.lower():
-        case ".json":
-            plan = taskmaster.read(path, tag)
-        case ".md" | ".markdown" if tag:
-            raise BadInput("Only Taskmaster plans have tags.", "Leave out --tag.", path)
-        case ".md" | ".markdown":
-            plan = task_plan.read(path)
-        case _:
-            raise BadInput("This file is not a plan.", KNOWN, path)
+    elif path.suffix.lower() == ".json":
+        plan = taskmaster.read(path, tag)
+    elif path.suffix.lower() in {".md", ".markdown"}:
+        plan = task_plan.read(path) if path.name.lower() == "task_plan.md" else _read_markdown(path)
+    else:
+        raise BadInput("This file is not a plan.", KNOWN, path)
+    if tag and plan.format != taskmaster.NAME:
+        raise BadInput("Only Taskmaster plans have tags.", "Leave out --tag.", path)
     _validate(plan)
     return plan
 
 
 def write_progress(plan_format: str, read: Reader, entry: str, tag: str, progress: Progress) -> dict[str, str]:
     """The new text of the plan's files that hold these marks, by name relative to the plan's folder."""
-    if plan_format == taskmaster.NAME:
-        return taskmaster.write(read, entry, tag, progress)
+    if plan_format in STEPS:
+        document = Document(read(entry) or "")
+        found = STEPS[plan_format](document)
+        return {entry: writer.write(document, found, progress) if found else headed.write(document, progress)}
+    match plan_format:
+        case taskmaster.NAME:
+            return taskmaster.write(read, entry, tag, progress)
+        case bmad.NAME:
+            return bmad.write(read, progress)
     return task_plan.write(read, entry, progress)
+
+
+def _read_markdown(path: Path) -> Plan:
+    """Its tool is told by its ids, then by where it is kept, then by its look."""
+    document, folders = Document(text := read_text(path)), path.resolve().parts[-6:]
+    if bmad.title_of(document):
+        return bmad.read({path: document})
+    boxes, tasks = steps.find(document), headed.sections(document)
+    ids, usual_name = [box.id for box in boxes if box.id], path.name.lower().startswith("tasks")
+    lettered = sum(name[0].isalpha() for name in ids)
+    if not usual_name and any(task_plan.task_rows(document)) and path.with_name("tasks").is_dir():
+        return task_plan.read(path)
+    if lettered * 2 > len(ids):
+        return speckit.read(path, document)
+    if boxes and ("openspec" in folders or path.with_name("proposal.md").is_file()):
+        return openspec.read(path, document)
+    if ids and (
+        ".kiro" in folders or re.search(r"(?im)^#* implementation plan|_requirements?:|^#+ タスク|\] \d+\. ", text)
+    ):
+        return kiro.read(path, document)
+    if not ids and (
+        any(document.field(headed.STATUS, each.lines) for _, each in tasks) or (tasks and boxes and usual_name)
+    ):
+        return headed.read(path, document)
+    if ids or (boxes and usual_name):
+        return openspec.read(path, document)
+    if any(task_plan.task_rows(document)):
+        return task_plan.read(path)
+    raise BadInput("This file has no numbered steps, no story and no task table.", KNOWN, path)
 
 
 def _validate(plan: Plan) -> None:

@@ -76,14 +76,14 @@ class Document:
         self.lines: list[str] = LINE.findall(text)
         self.all = range(len(self.lines))
         self.items: list[Item] = []
-        self._literal: set[int] = set()  # lines inside code fences and comments
+        self.literal: set[int] = set()  # lines inside code fences and comments
         headings = []
         tokens = PARSER.parse(text)
         for position, token in enumerate(tokens):
             if token.map is None:
                 continue
             if token.type == "fence" or (token.type == "html_block" and token.content.lstrip().startswith("<!--")):
-                self._literal.update(range(*token.map))
+                self.literal.update(range(*token.map))
             elif token.type == "heading_open":
                 headings.append((token.map[0], int(token.tag[1]), tokens[position + 1].content))
             elif token.type == "inline" and tokens[position - 2].type == "list_item_open":
@@ -110,7 +110,7 @@ class Document:
     def field(self, pattern: str, within: range) -> Span | None:
         """The value of the first `Key: value` line, or two-column table row, whose key matches."""
         for index in within:
-            if index in self._literal:
+            if index in self.literal:
                 continue
             if (found := FIELD.match(self.lines[index])) and re.fullmatch(pattern, fold(found["key"])):
                 return Span(found["value"], index, found.start("value"))
@@ -149,7 +149,7 @@ class Document:
         # A renderer ends a table at a blank line or a caption. Its author meant the like rows below too.
         table, interrupted = None, False
         for index, line in enumerate(self.lines):
-            cells = [] if index in self._literal else self._cells(index)
+            cells = [] if index in self.literal else self._cells(index)
             below = self.lines[index + 1] if index + 1 < len(self.lines) else ""
             if cells and "|" in below and RULE.fullmatch(below) and not RULE.fullmatch(line):
                 table, interrupted = Table([fold(cell.text) for cell in cells], index), False
@@ -157,7 +157,7 @@ class Document:
             elif cells and table and (not interrupted or len(cells) == len(table.header)):
                 if any(fold(cell.text) for cell in cells):
                     table.rows.append(cells)
-            elif line.strip() and index not in self._literal:
+            elif line.strip() and index not in self.literal:
                 interrupted = True
 
     def _cells(self, index: int) -> list[Span]:

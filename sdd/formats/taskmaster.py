@@ -135,7 +135,7 @@ def _choose_tag(path: Path, data: Any, tag: str) -> str:
         return ""
     tags = [name for name, value in data.items() if has_tasks(value)] if isinstance(data, dict) else []
     if not tags:
-        remedy = 'A Taskmaster plan holds {"tasks": [...]}, alone or under a tag. Dera also reads an SDD task_plan.md.'
+        remedy = 'A Taskmaster plan holds {"tasks": [...]}, alone or under a tag.'
         raise BadInput("This JSON holds no task list.", remedy, path)
     filled = [name for name in tags if data[name]["tasks"]] or tags
     chosen = tag or (filled[0] if len(filled) == 1 else "master")

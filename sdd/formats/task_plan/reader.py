@@ -27,7 +27,7 @@ def read(path: Path) -> Plan:
     rows = list(layout.task_rows(document))
     if not rows:
         remedy = "An SDD plan lists its tasks in a table with the columns ID, Nome, Dependências and Status."
-        raise BadInput("This file has no task table.", f"{remedy} Dera also reads Taskmaster's tasks.json.", path)
+        raise BadInput("This file has no task table.", remedy, path)
     for _, _, task_id in rows:
         if not task_id.text:
             raise BadInput("This row of the task table has no id.", "Give it one, or remove it.", path, task_id.line)

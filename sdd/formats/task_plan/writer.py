@@ -5,13 +5,12 @@ import unicodedata
 import yaml
 
 from sdd.formats.markdown import Document, Span
+from sdd.formats.status import WORDS, put
 from sdd.formats.task_plan import layout
 from sdd.formats.yaml_text import set_value
 from sdd.plan import Progress, Reader
 from sdd.text import fold
 
-# The status itself, without the emphasis or emoji before it and the remark after it.
-WORDS = re.compile(r"[^\W\d_](?:[^\W_]|[\u0300-\u036f]|[ _-](?=[^\W_]))*(?P<reason> \(Dera: [^()]*\))?")
 ENGLISH = r"to ?do|pending|open|in progress|not started|blocked|done|approved|draft"
 
 
@@ -64,7 +63,7 @@ def _set_status(document: Document, span: Span | None, blocked_by: str | None) -
     new = done if blocked_by is None else f"{blocked} (Dera: {blocked_by})"
     if not unicodedata.is_normalized("NFC", document.lines[span.index]):
         new = unicodedata.normalize("NFD", new)
-    document.replace(Span(old[0], span.index, span.start + old.start()) if old else span, new)
+    put(document, span, new)
 
 
 def _write_state(text: str, progress: Progress) -> str:

@@ -1,0 +1,118 @@
+"""Grouping small steps into units that can be green, and are worth a review."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+
+from sdd.formats.checklist.steps import Step
+from sdd.gates import is_test
+from sdd.plan import Mark, PlanTask
+
+USUAL, MOST = 8, 12  # steps in a unit: sections are packed up to the first, and one is cut past the second
+TESTS = re.compile(r"(\S+ ){0,4}(tests?|testes?)\b|\S*\btests?[_/]", re.IGNORECASE)
+FIRST = re.compile(
+    r"\btdd\b|tests? first|write(\S* ){1,3}first|must fail|should fail before|failing (\S+ )?test|\(red\)|before impl",
+    re.IGNORECASE,
+)
+CHECKPOINT = re.compile(r"\W*(final )?(checkpoint|チェックポイント)", re.IGNORECASE)
+LOOKS = re.compile(r"\W*(run|verify|validate|ensure|confirm|check|review|audit|measure|test)\b", re.IGNORECASE)
+BY_HAND = re.compile(
+    r"\W*((perform |do |run )?manual(ly)?[ :-]+(test|verif|check|valid|qa|review|smoke|confirm|step)|manual:"
+    r"|ask the\b|(get|obtain|request|await) (\S+ ){0,3}(approval|sign-?off)"
+    r"|archive (this|the) change|after (shipping|deploy|merg))"
+    r"|.*(\(manual(ly)?\)|openspec archive)",
+    re.IGNORECASE,
+)
+AFTERWARDS = re.compile(r"polish|user story|\bUS\d|documentation|release", re.IGNORECASE)
+
+
+def group(ordered: list[Step], tasks: Mapping[str, PlanTask]) -> list[PlanTask]:
+    """Marks play no part in where units are cut, so a plan that is partly merged keeps its units."""
+    units, waits_for = list[PlanTask](), dict[str, list[str]]()
+    for steps in (steps for block in _blocks(ordered) for steps in _cut(block, tasks)):
+        unit = _unit(steps, tasks)
+        named = (other for step in steps for other in tasks[step.id].depends_on)
+        unit.depends_on = list(dict.fromkeys(key for other in named for key in waits_for.get(other, [])))
+        # What follows a finished unit still follows the open ones before it.
+        waits_for |= {step.id: [unit.id] if unit.mark == Mark.OPEN else unit.depends_on for step in steps}
+        units.append(unit)
+    return units
+
+
+def is_by_hand(step: Step) -> bool:
+    return "MANUAL" in step.tags or bool(BY_HAND.match(step.title[:300]))
+
+
+def _is_red(step: Step) -> bool:
+    """It writes a test that is to fail until a later step."""
+    context = " ".join([*step.headings, *(each.title for each in step.ancestors), step.title[:300]])
+    return bool((FIRST.search(context) and TESTS.match(step.title)) or FIRST.search(step.title[:300]))
+
+
+def _blocks(ordered: list[Step]) -> Iterator[list[Step]]:
+    """Phases. One that ends on failing tests takes in those that make them pass."""
+    block, red, met = list[Step](), False, False
+    for phase, some in groupby(ordered, lambda step: step.phase):
+        steps = list(some)
+        if block and not (red and not (met and AFTERWARDS.search(phase))):
+            yield block
+            block, red = [], False
+        met, red = red, red or (all(_is_red(step) or LOOKS.match(step.title) for step in steps) and _is_red(steps[0]))
+        block += steps
+    yield from filter(None, [block])
+
+
+def _cut(block: list[Step], tasks: Mapping[str, PlanTask]) -> Iterator[list[Step]]:
+    def tests(step: Step) -> bool:
+        files = tasks[step.id].files
+        return all(map(is_test, files)) if files else bool(TESTS.match(step.title))
+
+    # Tests that open a phase come before their code, whether or not the plan says so.
+    red = [at for at, step in enumerate(block) if _is_red(step) or (not at and tests(step))]
+    code = [at for at, step in enumerate(block) if not tests(step) and not is_by_hand(step)]
+    start, end = (red[0], max(code[-1], red[-1]) + 1) if red and code and red[0] < code[-1] else (0, 0)
+    whole = [step for step in block[start:end] if not is_by_hand(step)]
+    sections = [*_sections(block[:start]), whole, *_sections([*filter(is_by_hand, block[start:end]), *block[end:]])]
+    unit: list[Step] = []
+    for section in filter(None, sections):
+        small = len(unit) + len(section) <= USUAL or len(section) == 1 or (len(section) <= 3 and unit == whole)
+        full = len(unit) >= MOST + len(whole) + bool(CHECKPOINT.match(section[0].title))
+        if unit and (is_by_hand(unit[0]) != is_by_hand(section[0]) or not small or full):
+            yield unit
+            unit = []
+        unit = [*unit, *section]
+    yield from filter(None, [unit])
+
+
+def _sections(steps: list[Step]) -> Iterator[list[Step]]:
+    for _, some in groupby(steps, lambda step: (step.headings, step.ancestors[:1], is_by_hand(step))):
+        section = list(some)
+        size = math.ceil(len(section) / math.ceil(len(section) / MOST))
+        yield from (section[at : at + size] for at in range(0, len(section), size))
+
+
+def _unit(steps: list[Step], tasks: Mapping[str, PlanTask]) -> PlanTask:
+    first, todo = steps[0], [step for step in steps if tasks[step.id].mark == Mark.OPEN]
+    done = any(tasks[step.id].mark == Mark.DONE for step in steps)
+    parents = dict.fromkeys(each for step in todo for each in step.ancestors)
+    told = sorted([*parents, *todo], key=lambda step: step.index) if parents else todo
+    subjects = dict.fromkeys(step.ancestors[0].title if step.parent else step.phase or step.title for step in steps)
+    return PlanTask(
+        id=first.id if len(steps) == 1 else f"{first.id}-{steps[-1].id}",
+        title=(first.title if len(steps) == 1 else "; ".join(subjects))[:120] or first.id,
+        line=first.index + 1,
+        mark=Mark.OPEN if todo else Mark.DONE if done else Mark.CANCELLED,
+        steps={step.id: tasks[step.id].mark for step in steps},
+        objective="Do these steps of the plan, in order. They land together, so every test has to pass at the end, "
+        "including one that a step has you write to fail first.",
+        description="\n".join(
+            "\n".join([f"- {step.id} {step.title}{' (optional)' * step.optional}", *step.details]) for step in told
+        ),
+        criteria=[f"Step {step.id} is done: {step.title}" for step in todo],
+        files=list(dict.fromkeys(path for step in todo for path in tasks[step.id].files)),
+        user_stories=list(dict.fromkeys(name for step in todo for name in tasks[step.id].user_stories)),
+        may_be_empty=not is_by_hand(first)
+        and all(LOOKS.match(step.title) or CHECKPOINT.match(step.title) for step in todo),
+        by_hand=is_by_hand(first),
+    )

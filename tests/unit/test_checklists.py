@@ -1,0 +1,195 @@
+"""Spec Kit, Kiro, OpenSpec and BMAD. With `--plans`, the public plans in that folder too."""
+
+import json
+import re
+from contextlib import suppress
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from sdd.errors import BadInput
+from sdd.formats import read_plan, write_progress
+from sdd.graph import find_cycle
+from sdd.plan import Mark, Progress
+from tests.support.plans import PLANS, SPECKIT
+
+quick = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None)
+SAVED = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "bom": lambda text: f"\ufeff{text}",
+    "stars": lambda text: re.sub(r"(?m)^( *)- ", r"\1* ", text),
+    "tabs": lambda text: re.sub(r"(?m)^(  )+(?=- )", lambda indent: "\t" * (len(indent[0]) // 2), text),
+    "spaced": lambda text: re.sub(r"(?m)^( *- \[.*)$", r"\1  ", text).replace("\n#", "\n\n\n#"),
+}
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def make(files, saved=str):
+        for name, text in ({"tasks.md": files} if isinstance(files, str) else files).items():
+            (tmp_path / name).write_bytes(saved(text).encode())
+        return read_plan(tmp_path)
+
+    return make
+
+
+def order(tasks):
+    return {task.id: " ".join(task.depends_on) for task in tasks}
+
+
+def written(plan, keys):
+    steps = {unit.id: [name for name, mark in unit.steps.items() if mark == Mark.OPEN] for unit in plan.units}
+    progress = Progress(frozenset(keys), sources={unit.id: unit.source for unit in plan.units}, steps=steps)
+    texts = {file.name: file.read_bytes().decode() for file in plan.files}
+    return write_progress(plan.format, texts.get, plan.path.name, "", progress)
+
+
+def test_spec_kit_keeps_stories_parallel_and_tests_with_their_code(plan):
+    read = plan(SPECKIT)
+    assert order(read.tasks) == {
+        "T001": "",
+        "T002": "T001",
+        "T003": "T001",
+        "T004": "T002 T003",
+        "T005": "T002 T003 T004",
+        "T005a": "T005",
+        "T006": "T002 T003",
+        "T007": "T005a",
+        "T008": "T005a T006 T007",
+    }
+    assert order(read.units) == {
+        "T001-T003": "",
+        "T004-T005a": "T001-T003",
+        "T006": "T001-T003",
+        "T007": "T004-T005a",
+        "T008": "T004-T005a T006 T007",
+    }
+    setup, lending = read.units[:2]
+    assert (read.format, setup.files, lending.user_stories) == ("speckit", ["shelf/load.py", "shelf/save.py"], ["US1"])
+    assert [name in lending.description for name in ("T004", "T005 ", "T005a")] == [True, True, False]
+
+
+def test_a_phase_of_failing_tests_lands_with_the_phases_that_satisfy_it(plan):
+    phases = ["Setup", "Tests First (TDD)", "Core", "Integration", "Polish"]
+    steps = ["Make it", "Contract test in tests/test_a.py", "Write a/b.py", "Connect it", "Tidy up"]
+    text = "".join(
+        f"## Phase 3.{n}: {a}\n- [ ] T00{n} {b}\n" for n, (a, b) in enumerate(zip(phases, steps, strict=True))
+    )
+    assert [unit.id for unit in plan(text).units] == ["T000", "T001-T003", "T004"]
+
+
+def test_kiro_follows_its_waves(plan):
+    read = plan(PLANS["kiro"])
+    assert order(read.tasks) == {
+        "1": "1.1 1.2 1.10",
+        "1.1": "",
+        "1.2": "",
+        "1.10": "1.1 1.2",
+        "2": "1.10",
+        "3": "3.1 3.2",
+        "3.1": "2",
+        "3.2": "2",
+    }
+    assert (read.format, [task.id for task in read.tasks if task.optional]) == ("kiro", ["1.10"])
+    assert "- 1 Catalogue\n- 1.2 Author model\n  - Keep both names" in read.units[0].description
+
+
+def test_openspec_numbers_bare_boxes_and_a_stated_order_beats_position(plan):
+    read = plan(PLANS["openspec"])
+    assert order(read.tasks) == {"1.1": "1.2 1.2.1", "1.2": "1.2.1", "1.2.1": "", "2.1": "1.1", "2.2": "2.1"}
+    assert (read.format, [unit.id for unit in read.units]) == ("openspec", ["1.2.1-1.1", "2.1-2.2"])
+
+
+def test_bmad_goes_by_number_and_writes_its_own_words(plan):
+    read = plan(PLANS["bmad"])
+    assert order(read.tasks) == {"1.1": "", "1.2": "1.1", "1.10": "1.2"}
+    assert read.tasks[1].criteria == ["It lists books - by title", "It counts them"]
+    assert "1 stories have no file yet" in read.notes[0]
+    files = written(read, ["1.2", "1.10"])
+    assert ("Status: done\n" in files["1-2-count.md"], "| 🔄 Done |" in files["1-10-sort.md"]) == (True, True)
+    assert ("[x] Write it" in files["1-2-count.md"], "[ ] Some day" in files["1-2-count.md"]) == (True, True)
+    assert "1-2-count: done  # next\n  1-3-lend: backlog" in files["sprint-status.yaml"]
+
+
+def test_a_heading_for_each_task_makes_its_boxes_criteria(plan):
+    read = plan(PLANS["headed"])
+    assert (order(read.tasks), read.tasks[1].criteria) == ({"SH-001": "", "SH-002": "SH-001"}, ["A book can be lent"])
+    assert written(read, ["SH-002"])["tasks.md"].endswith(
+        "Complete\n- **Dependencies**: SH-001\n- [x] A book can be lent\n"
+    )
+
+
+def test_an_open_unit_is_still_waited_for_behind_a_finished_one(plan):
+    assert order(plan("## 1. A\n- [ ] 1.1 a\n## 2. B\n- [x] 2.1 b\n## 3. C\n- [ ] 3.1 c\n").units)["3.1"] == "1.1"
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize("name", PLANS)
+def test_a_file_as_people_save_it_reads_and_is_written_like_the_clean_one(plan, name, saved):
+    def facts(read):
+        return [(task.id, task.title, task.mark, task.depends_on, task.criteria) for task in read.tasks + read.units]
+
+    clean = plan(PLANS[name])
+    done = written(clean, keys := [unit.id for unit in clean.units if unit.mark == Mark.OPEN])
+    other = plan(PLANS[name], SAVED[saved])
+    assert facts(other) == facts(clean)
+    assert written(other, keys) == {file: SAVED[saved](text) for file, text in done.items()}
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("- [ ] T001 a\n- [ ] T001 b\n", "tasks.md:2: The id T001 is repeated"),
+        ("- [ ] T001 a, depends on T002\n- [ ] T002 b, depends on T001\n", r"tasks.md:\d: .* cycle"),
+        ("# Notes\nNothing here.\n", "Spec Kit, Kiro and OpenSpec"),
+        ("".join(f"- [ ] T{n} a\n" for n in range(5001)), "more than 5,000"),
+    ],
+    ids=range(4),
+)
+def test_what_cannot_be_run_is_refused(plan, text, said):
+    with pytest.raises(BadInput, match=said):
+        plan(text)
+
+
+def test_doubts_are_told(plan):
+    notes = plan("- [ ] T001 a, which depends on T009\n- [ ] Some day\n## Phase 2 (DEFERRED)\n- [ ] T002 b\n").notes
+    assert [said in "".join(notes) for said in ("on line 2", "T001 names T009", "T002 is left out")] == [True] * 3
+
+
+LINES = [line for files in PLANS.values() for text in files.values() for line in text.splitlines()]
+
+
+@quick
+@given(
+    st.lists(
+        st.sampled_from([*LINES, "- [ ] Manually test it", "- []"]) | st.text(max_size=9), unique=True, min_size=8
+    ),
+    st.data(),
+)
+def test_any_mixture_is_refused_or_keeps_its_steps_through_a_write(plan, lines, data):
+    with suppress(BadInput):
+        read = plan("\n".join(lines))
+        assert not find_cycle({unit.id: unit.depends_on for unit in read.units})
+        landing = [unit for unit in read.units if unit.mark == Mark.OPEN and data.draw(st.booleans())]
+        text = written(read, [unit.id for unit in landing]).get("tasks.md", "\n".join(lines))
+        if read.grouped is not None:
+            again, landed = plan(text), {name for unit in landing for name in unit.steps}
+            assert re.sub(r"\[[ xX/-]?\]", "[]", text) == re.sub(r"\[[ xX/-]?\]", "[]", "\n".join(lines))
+            assert (order(again.tasks), [u.id for u in again.units]) == (order(read.tasks), [u.id for u in read.units])
+            left = [
+                {n for u in each.units for n, mark in u.steps.items() if mark == Mark.OPEN} for each in (read, again)
+            ]
+            assert left[1] == left[0] - landed
+
+
+def test_labelled_plans_are_read_as_their_labels_say(request, plan):
+    folder = request.config.getoption("plans")
+    cases = [(plan(PLANS["headed"]), "speckit", [{"id": "SH-001", "done": True}, {"id": "SH-002", "done": False}])]
+    for file in (file for name in PLANS for file in (folder.glob(f"{name}/*/expected.json") if folder else [])):
+        cases.append((read_plan(file.parent), file.parts[-3], json.loads(file.read_text())["tasks"]))
+    for read, name, labels in cases:
+        found = [(task.id, task.mark == Mark.DONE) for task in read.tasks]
+        assert (read.format, found) == (name, [(label["id"], label["done"]) for label in labels]), read.path
+        for task, label in zip(read.tasks, labels, strict=True):
+            assert set(label.get("depends_on", [])) <= set(task.depends_on), (read.path, task.id)
