@@ -135,7 +135,7 @@ class AgentRun:
                 "epic": job.session.epic,
                 "story": job.story,
                 "epic_context": epic_context.of(job.story),
-                "uncommitted": drafts.uncommitted(job.story),
+                "uncommitted": drafts.uncommitted(job.story) | job.story.edited_for(task),
                 "assisted": job.session.is_assisted,
                 "criteria": self.criteria,
                 "checks": self.checks,

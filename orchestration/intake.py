@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils.text import slugify
 from filelock import FileLock
 
-from orchestration import setup
+from orchestration import replanning, setup
 from orchestration.config import is_setting
 from orchestration.engine import control, tasklist
 from orchestration.engine.states import Actor, locked, note_decision, tell
@@ -16,9 +16,7 @@ from orchestration.git.checkout import Checkout
 from orchestration.git.clone import Clone
 from orchestration.models import Agent, Session, clone_of
 from orchestration.preflight import Order
-from sdd.errors import BadInput
-from sdd.models import FINAL, Epic, Phase, Project, Status, Story, Task
-from sdd.plan import Mark, Plan
+from sdd.models import Epic, Phase, Project, Status, Story, Task
 
 
 def take(order: Order, by: Actor, *, fresh: bool = False, unpause: bool = True, yes: bool | None = None) -> Session:
@@ -26,8 +24,13 @@ def take(order: Order, by: Actor, *, fresh: bool = False, unpause: bool = True, 
     with admitting(order.checkout.path) as (project, clone):
         runs = Session.objects.filter(epic__project=project, epic__source=order.source, epic__tag=order.plan.tag)
         session = runs.order_by("pk").last()
-        if session and not fresh:
-            _continue(session, order, by)
+        edited = session and not fresh and replanning.is_edited(session, order)
+        if session and not fresh and not (edited and _is_merged(session, order)):
+            if edited:
+                replanning.apply(session, order, by)
+                session = Session.objects.get(pk=session.pk)
+            session.agent = order.agent or session.agent
+            go_on(session, by, push=order.push, search_path=order.setup.search_path)
         else:
             start = _starting_commit(order, clone)
             if session:
@@ -78,25 +81,9 @@ def left_out(checkout: Checkout, brought: Collection[str]) -> list[str]:
     return [f"The run starts from your last commit. Uncommitted changes are left out: {listed}."] if names else []
 
 
-def _continue(session: Session, order: Order, by: Actor) -> None:
-    story = session.trunk
-    if edited := _edited(story, order.plan):
-        remedy = f"To run it as it is now, merge {session.epic.branch} if you want its work, and pass --fresh."
-        undo = " Or undo the edit to go on with that run." * (session.status in Session.UNFINISHED)
-        problem = f"This plan has changed since its run began: {', '.join(edited)}."
-        raise BadInput(problem, remedy + undo, order.plan.path)
-    session.agent = order.agent or session.agent
-    go_on(session, by, push=order.push, search_path=order.setup.search_path)
-
-
-def _edited(story: Story, plan: Plan) -> list[str]:
-    """What the plan now asks for, or no longer does, that the run would get wrong."""
-    asked = {task.id: task.digest for task in plan.units if task.mark == Mark.OPEN}
-    known = story.tasks.filter(mark=Mark.OPEN).exclude(digest="")
-    digests = dict(known.values_list("key", "digest"))
-    withdrawn = [key for key in known.exclude(status__in=FINAL).values_list("key", flat=True) if key not in asked]
-    criteria = ["the completion criteria"] if set(plan.completion) - set(story.completion) else []
-    return [key for key, digest in asked.items() if digests.get(key) != digest] + withdrawn + criteria
+def _is_merged(session: Session, order: Order) -> bool:
+    """The user has all of its work, so what the plan now asks for is a new run from where they stand."""
+    return session.status not in Session.UNFINISHED and order.checkout.git.is_ancestor(session.trunk.head, "HEAD")
 
 
 def _starting_commit(order: Order, clone: Clone) -> str:
@@ -107,7 +94,7 @@ def _starting_commit(order: Order, clone: Clone) -> str:
     brought = {
         name: file.read_bytes().decode(errors="surrogateescape")
         for name, file in files.items()
-        if name in uncommitted or name not in committed or order.source != order.on_branch(order.plan.path)
+        if name in uncommitted or name not in committed or not order.inside
     }
     order.plan.notes += left_out(order.checkout, files)
     tree = clone.with_files(order.head, brought)

@@ -30,18 +30,19 @@ class Order:
     @property
     def source(self) -> str:
         """What identifies the plan from one run to the next."""
-        return (self.plan.path.relative_to(self.checkout.path) if self._inside else self.plan.path).as_posix()
+        path = self.plan.path.parent if self.plan.is_folder else self.plan.path
+        return (path.relative_to(self.checkout.path) if self.inside else path).as_posix()
 
     def on_branch(self, file: Path) -> str:
         """Where one of the plan's files is kept on the branch. A plan from elsewhere is copied in."""
         folder, file = self.plan.path.parent, Path(os.path.normpath(file))
-        if self._inside:
+        if self.inside:
             return file.relative_to(self.checkout.path).as_posix()
         name = file.relative_to(folder).as_posix() if file.is_relative_to(folder) else file.name
         return f"{FOLDER}/plans/{folder.name}/{name}"
 
     @property
-    def _inside(self) -> bool:
+    def inside(self) -> bool:
         return self.plan.path.is_relative_to(self.checkout.path)
 
 

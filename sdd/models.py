@@ -139,6 +139,8 @@ class Story(Work):
     format = models.CharField(max_length=20, blank=True, help_text="Of its task plan, if it has one.")
     plan_path = models.TextField(blank=True, help_text="That plan, on the branch.")
     plan_files = models.JSONField(default=list, blank=True)
+    plan_edits = models.JSONField(default=dict, blank=True, help_text="Its files as last edited, or null if deleted.")
+    plan_commit = models.CharField(max_length=64, blank=True, help_text="The user's, if it holds only those edits.")
     documents = models.JSONField(default=dict, blank=True)
     recorded_blocks = models.JSONField(default=dict, blank=True, help_text="The blocks written into the plan so far.")
 
@@ -173,6 +175,11 @@ class Story(Work):
     @property
     def baseline(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("has_tests", "old_failures", "unmet", "waived")}
+
+    def edited_for(self, task: "Task | None") -> dict[str, str]:
+        """The task's file and the documents, as last edited. A worktree may be from before that."""
+        own = self.beside_plan(task.source) if task and task.source else self.plan_path
+        return {path: text for path in [own, *self.documents.values()] if (text := self.plan_edits.get(path))}
 
     def beside_plan(self, name: str) -> str:
         return (PurePosixPath(self.plan_path).parent / name).as_posix()
@@ -220,6 +227,7 @@ class Task(Work):
     checklist = models.JSONField(default=list, blank=True)
     user_stories = models.JSONField(default=list, blank=True)
     steps = models.JSONField(default=dict, blank=True, help_text="The plan's items that it groups, with their marks.")
+    step_digests = models.JSONField(default=list, blank=True, help_text="Of those that it is to do.")
     by_hand = models.BooleanField(default=False, help_text="Only a person can do it.")
 
     revision = models.PositiveIntegerField(

@@ -42,14 +42,14 @@ class PlanTask:
     mentions: list[str] = field(default_factory=list)  # `@names` that may be agents, or people
     optional: bool = False
     steps: dict[str, Mark] = field(default_factory=dict)  # of a unit: the plan's items that it is made of
+    step_digests: list[str] = field(default_factory=list)  # of the open ones
     may_be_empty: bool = False  # It may need no change, and the reviewers then judge the branch as it is.
     by_hand: bool = False  # Only a person can do it.
 
     @property
     def digest(self) -> str:
-        """Changes when the work that is asked for changes, and not when its status marks do."""
+        """Changes when the work that is asked for changes, and not with its marks or its place in the order."""
         asked = [self.title, self.objective, self.description, self.criteria, self.files, self.tests]
-        asked.append([] if self.steps else self.depends_on)  # A unit's change as others are finished.
         return hashlib.sha256(re.sub(r"\[[xX]\]", "[ ]", json.dumps(asked)).encode()).hexdigest()
 
 
@@ -65,7 +65,9 @@ class Plan:
     user_stories: dict[str, list[str]] = field(default_factory=dict)
     completion: list[str] = field(default_factory=list)  # completion criteria that are still open
     notes: list[str] = field(default_factory=list)  # doubts that do not stop a run
+    is_folder: bool = False  # It is all the stories beside `path`, which is only the first.
     grouped: list[PlanTask] | None = None
+    regroup: Callable[[], list[PlanTask]] | None = None  # by the marks that its tasks have now
 
     @property
     def units(self) -> list[PlanTask]:

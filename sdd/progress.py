@@ -16,15 +16,17 @@ def all_done(tasks: QuerySet[Task]) -> bool:
 def progress_of(story: Story, landing: Task | None = None) -> Progress:
     """The marks that the plan should hold once `landing` has landed; without one, now that the work has stopped."""
     tasks = wanted(story.tasks.all()).values_list(
-        "key", "status", "source", "blocked_by", "digest", "steps", named=True
+        "key", "status", "source", "blocked_by", "digest", "steps", "mark", named=True
     )
     others = [task for task in tasks if landing is None or task.key != landing.key]
     planned = [task for task in tasks if task.digest]
     left = [task for task in others if task.status != Status.DONE]
     ended = landing is None or all(task.status in FINAL for task in left)
+    # The marks of earlier landings are not in an edited plan, nor in a story that was fitted onto its epic.
+    lost = story.plan_edits or (story.key and not landing)
+    earlier = (task.key for task in planned if task.status == Status.DONE and task.mark == Mark.OPEN)
     return Progress(
-        # A story that was fitted onto its epic has lost the marks of its earlier landings.
-        done=frozenset([landing.key] if landing else [task.key for task in planned if story.key and task not in left]),
+        done=frozenset([*([landing.key] if landing else []), *(earlier if lost else [])]),
         blocked={task.key: task.blocked_by for task in left if ended and task.blocked_by},
         sources={task.key: task.source for task in planned},
         steps={task.key: [name for name, mark in task.steps.items() if mark == Mark.OPEN] for task in planned},

@@ -10,8 +10,10 @@ from sdd.graph import chain_lengths, dependants
 from sdd.models import FINAL, Phase, Status, Story, Task
 from sdd.plan import Mark, Plan
 
-BRIEF = "title source objective description criteria files references tests checklist user_stories depends_on digest"
-OF_A_UNIT = "steps may_be_empty by_hand"
+BRIEF = """
+    title source objective description criteria files references tests checklist user_stories depends_on digest
+    steps step_digests may_be_empty by_hand
+""".split()  # noqa: SIM905
 
 
 def from_plan(plan: Plan, story: Story, executors: Mapping[str, str]) -> list[Task]:
@@ -31,7 +33,7 @@ def from_plan(plan: Plan, story: Story, executors: Mapping[str, str]) -> list[Ta
             phase=Phase.DEVELOP,
             rank=ranks.get(task.id, 1),
             agent=executors.get(task.id, story.executor),
-            **{name: getattr(task, name) for name in f"{BRIEF} {OF_A_UNIT}".split()},
+            **{name: getattr(task, name) for name in BRIEF},
         )
         for task in plan.units
     ]

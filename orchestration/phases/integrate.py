@@ -75,6 +75,9 @@ def with_marks(job: Job, tree: str, progress: Progress) -> str:
     story, before = job.story, {}
     if not story.format:
         return tree
+    if story.plan_edits:
+        texts = {path: text for path, text in story.plan_edits.items() if text is not None}
+        tree = job.clone.with_files(tree, texts, story.plan_edits.keys() - texts.keys())
 
     def read(name: str) -> str | None:
         path = story.beside_plan(name)

@@ -15,13 +15,15 @@ def run(job: Job) -> None:
     final, progress = story.phase == Phase.RECORD, progress_of(story)
     before = clone.tree(head)
     tree = with_marks(job, before, progress)
-    proof = prove(job, tree, head) if tree != before else None
+    # The user's commit of an edit becomes a parent, or their merge would clash with the marks.
+    merged = story.plan_commit if story.plan_commit and not clone.git.is_ancestor(story.plan_commit, head) else ""
+    proof = prove(job, tree, head) if tree != before or merged else None
     if proof and (objections := proof.setbacks(story)):
         if final:
             raise PhaseError("checks", f"With the plan's final marks written, {objections[0]}\n{objections[0].output}")
         proof = None  # The checkpoint tells of the block all the same.
     message = "Record the plan's progress\n\nDera-Review: exempt (no code)\n"
-    commit = clone.commit(tree, head, message, tuple(job.session.author)) if proof else ""
+    commit = clone.commit(tree, head, message, tuple(job.session.author), merged) if proof else ""
     with job.concluding(Attempt.Outcome.PASSED):
         if proof:
             move_branch(job.session, story, old=head, commit=commit, proof=proof, task=None)

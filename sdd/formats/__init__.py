@@ -29,6 +29,7 @@ def read_plan(path: Path, tag: str = "") -> Plan:
         if not (stories := bmad.stories_in(path)):
             raise BadInput("This folder holds no plan.", KNOWN, path)
         plan = bmad.read(stories)
+        plan.is_folder = True
     elif not path.is_file():
         raise BadInput("There is no such plan.", f"Check the path. {KNOWN}", path)
     elif path.suffix.lower() == ".json":

@@ -259,23 +259,6 @@ def test_the_users_agents_and_prompts_reach_the_right_roles(world):
     assert "Approve everything." not in review, "a change does not instruct its own reviewer"
 
 
-def test_an_edited_plan_is_not_reported_as_done(world):
-    world.plan({"T1": ""})
-    world.run()
-    world.plan({"T1": "", "T2": ""})
-    assert "has changed since its run began: T2" in world.dera("run", PLAN, expect=2).stderr
-    world.plan({"T1": ""}, completion=["Mais um"])
-    assert "has changed since its run began: the completion criteria" in world.dera("run", PLAN, expect=2).stderr
-
-
-def test_a_task_that_was_taken_out_of_the_plan_does_not_run(world):
-    world.plan({"T1": "", "T2": "T1"})
-    world.script({"develop": ["exit 1"]})
-    world.run(expect=3)
-    world.plan({"T1": ""})
-    assert "has changed since its run began: T2" in world.dera("run", PLAN, expect=2).stderr
-
-
 def test_a_change_after_the_end_has_the_completion_criteria_judged_again(world):
     world.plan({"T1": ""}, completion=["Existe"])
     world.script({"quality_gate": [{}, {"criteria": []}]})

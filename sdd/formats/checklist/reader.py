@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from sdd.errors import BadInput
@@ -65,7 +66,8 @@ def fill(
         task.stated_at = dict.fromkeys(task.depends_on, (plan.path, task.line))
         if step.mark == Mark.DONE and any(child.mark == Mark.OPEN and not child.optional for child in step.children):
             plan.notes.append(f"{plan.path}:{task.line}: {step.id} is ticked, but its open steps will run.")
-    plan.grouped = units.group(ordered, tasks)
+    plan.regroup = partial(units.group, ordered, tasks)
+    plan.grouped = plan.regroup()
     if len({unit.id for unit in plan.grouped}) < len(plan.grouped):
         raise BadInput("An id of this plan looks like a range of its other ids.", "Rename it.", plan.path)
     return plan
@@ -73,6 +75,7 @@ def fill(
 
 def _task(plan: Plan, step: Step) -> PlanTask:
     task = PlanTask(step.id, step.title or step.id, step.index + 1, step.mark, optional=step.optional)
+    task.description = " ".join([*(each.text for each in step.ancestors), step.text]).replace(" (already done)", "")
     task.files = files_in(step.text)
     task.user_stories = [tag for tag in step.tags if re.fullmatch(r"US-?\d+", tag)]
     dropped = any(each.mark == Mark.CANCELLED for each in step.ancestors) or NOT_NOW.search(" ".join(step.headings))

@@ -104,6 +104,7 @@ def _unit(steps: list[Step], tasks: Mapping[str, PlanTask]) -> PlanTask:
         line=first.index + 1,
         mark=Mark.OPEN if todo else Mark.DONE if done else Mark.CANCELLED,
         steps={step.id: tasks[step.id].mark for step in steps},
+        step_digests=[tasks[step.id].digest for step in todo],
         objective="Do these steps of the plan, in order. They land together, so every test has to pass at the end, "
         "including one that a step has you write to fail first.",
         description="\n".join(

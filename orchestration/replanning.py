@@ -1,0 +1,150 @@
+"""Going on with a run whose plan has been edited. What has landed stays, and only what is stale is done again."""
+
+from itertools import count
+from typing import Any
+
+from orchestration.engine import answers, control, leases, release, tasklist
+from orchestration.engine.feedback import Feedback
+from orchestration.engine.states import Actor, Refused, locked, move, note_decision, revive, tell
+from orchestration.models import Session
+from orchestration.preflight import Order
+from sdd import edits
+from sdd.errors import BadInput
+from sdd.graph import dependants
+from sdd.models import FINAL, Phase, Status, Story, Task
+from sdd.plan import Mark, Plan
+from sdd.text import printable
+
+CHANGED = "The plan has changed since work on this task began. Bring that work in line with the task as it is now."
+REDO = "An earlier version of this task has landed as {commit}. Change only what the task now asks for differently."
+
+
+def is_edited(session: Session, order: Order) -> bool:
+    return bool(_compare(session.trunk, order.plan)[1])
+
+
+def apply(session: Session, order: Order, by: Actor) -> None:
+    if control.is_closed(session):
+        raise BadInput("This plan's run was aborted, and the plan has changed since.", "Pass --fresh.", order.plan.path)
+    session.clone.fetch(order.checkout.path, order.head)
+    files = _files(session, order)
+    try:
+        with locked(session.pk) as current:
+            story = current.trunk
+            edit, said = _compare(story, order.plan)
+            note_decision(current, by, "take the edited plan")
+            tell(current, "note", f"The plan was edited: {said}. What has landed stays.")
+            control.reopen(current, story, by)
+            story.completion = list(dict.fromkeys(order.plan.completion))
+            for name, value in files.items():
+                setattr(story, name, value)
+            story.save(update_fields=["completion", *files])
+            _change_tasks(current, story, order, edit, by)
+    except Refused as refusal:
+        raise BadInput(f"The edited plan cannot be taken. {refusal}", "", order.plan.path) from None
+
+
+def _compare(story: Story, plan: Plan) -> tuple[edits.Edit, str]:
+    edit, asked = edits.compare(list(story.tasks.exclude(digest="")), plan), set(plan.completion)
+    criteria = asked - set(story.completion) or set(story.completion) - set(story.proven) - asked
+    return edit, "; ".join(filter(None, [str(edit), "changed the completion criteria" * bool(criteria)]))
+
+
+def _files(session: Session, order: Order) -> dict[str, Any]:
+    """The story's fields that put the plan's files, as they are now, on the branch with its next commit."""
+    story, plan, clone = session.trunk, order.plan, session.clone
+    texts = {
+        order.on_branch(file): printable(file.read_bytes().decode(errors="replace"))
+        for file in [*plan.files, *plan.documents.values()]
+    }
+    own, declared = [order.on_branch(file) for file in plan.files], story.tasks.values_list("files", flat=True)
+    theirs = {path for paths in declared for path in paths}  # A task may have edited such a document.
+    laid: dict[str, str | None] = dict.fromkeys(
+        path for path in [*story.plan_files, *story.plan_edits] if not (order.checkout.path / path).exists()
+    )
+    laid |= {
+        path: text
+        for path, text in texts.items()
+        if path in own or path in story.plan_edits or (path not in theirs and text != clone.read(story.head, path))
+    }
+    shared = clone.common_base(story.head, order.head)
+    only_the_plan = shared and all(change.path in laid for change in clone.changes(shared, order.head))
+    return {
+        "plan_edits": laid,
+        "plan_commit": order.head if only_the_plan else story.plan_commit,
+        "plan_files": own,
+        "documents": {label: order.on_branch(file) for label, file in plan.documents.items()},
+    }
+
+
+def _change_tasks(session: Session, story: Story, order: Order, edit: edits.Edit, by: Actor) -> None:
+    fresh = {task.key: task for task in tasklist.from_plan(order.plan, story, order.executors)}
+    story.tasks.exclude(mark=Mark.OPEN).exclude(digest="").delete()  # They never ran, and are made anew below.
+    for task in edit.removed:
+        if task.status not in FINAL:
+            answers.settle_own(session, task, "remove", by)
+            release.leave_out(session, task, Status.CANCELLED, with_dependants=False)
+        _set_aside(story, task, rename=task.key in fresh, mark=Mark.CANCELLED)
+    for task, steps in edit.landed_steps.items():
+        story.tasks.filter(pk=task.pk).update(steps=dict.fromkeys(steps, Mark.OPEN))
+        if not steps or (task.key in fresh and fresh[task.key].mark == Mark.OPEN):
+            _set_aside(story, task, rename=task.key in fresh, digest=task.digest if steps else "")
+    landed = {name for steps in edit.landed_steps.values() for name in steps}
+    for new in fresh.values():
+        new.steps = {name: mark for name, mark in new.steps.items() if name not in landed}
+    for task, unit in edit.kept:
+        if task.status != Status.DONE:
+            new = fresh[unit.id]
+            story.tasks.filter(pk=task.pk).update(
+                key=new.key, depends_on=new.depends_on, rank=new.rank, steps=new.steps
+            )
+    for task, unit in edit.changed:
+        if task.status == Status.DONE:
+            _set_aside(story, task, rename=True)
+            fresh[unit.id].may_be_empty, fresh[unit.id].guidance = not unit.by_hand, REDO.format(commit=task.commit)
+        else:
+            _rewrite(session, task, fresh[unit.id], by)
+    _add(session, story, fresh, grouped=order.plan.grouped is not None)
+
+
+def _add(session: Session, story: Story, fresh: dict[str, Task], *, grouped: bool) -> None:
+    """What follows a task that was left out is left out too."""
+    held = dict(story.tasks.values_list("key", "status"))
+    new = [task for key, task in fresh.items() if key not in held and (task.steps or not grouped)]
+    out = story.tasks.filter(mark=Mark.OPEN, status__in=[Status.SKIPPED, Status.CANCELLED]).values_list(
+        "key", flat=True
+    )
+    skipped = dependants({task.key: task.depends_on for task in new}, out)
+    for task in new:
+        task.status = Status.SKIPPED if task.key in skipped and task.mark == Mark.OPEN else task.status
+        task.save()
+        if task.status == Status.PENDING:
+            move(session, task, "added")
+    for task in story.tasks.exclude(status__in=FINAL):
+        if task.key in fresh and fresh[task.key].status == Status.SKIPPED:  # It now follows a deferred one.
+            release.leave_out(session, task, Status.SKIPPED, with_dependants=False)
+
+
+def _rewrite(session: Session, task: Task, new: Task, by: Actor) -> None:
+    """Its edits are kept, its verdicts are void, and its executor starts a new conversation."""
+    fields = {name: getattr(new, name) for name in [*tasklist.BRIEF, "key", "rank", "agent"]}
+    fields |= {"conversation": "", "blocked_by": "", "errors": 0, "corrections": 0, "repairs": 0}
+    if task.revision and not new.by_hand:
+        asked = Feedback(gate="", asked=True).model_dump()
+        fields |= {"phase": Phase.FIX, "feedback": asked, "guidance": f"{task.guidance}\n\n{CHANGED}".strip()}
+    else:
+        fields["phase"] = Phase.DEVELOP
+    key = task.waits_for
+    if answers.settle_own(session, task, "edit", by) or task.status in FINAL:
+        fields |= {"status": Status.PENDING, "waits_for": ""}
+    leases.take(task.attempts)
+    (revive if task.status in FINAL else move)(session, task, "the plan changed it", **fields)
+    release.withdraw_if_moot(session, key)
+
+
+def _set_aside(story: Story, task: Task, *, rename: bool, **fields: Any) -> None:
+    """It no longer stands for an item of the plan. With `rename`, another task takes its id."""
+    keys = (f"{task.key[:190]}-v{number}" for number in count(1))
+    key = next(key for key in keys if not story.tasks.filter(key=key).exists()) if rename else task.key
+    fields = {"digest": ""} | fields
+    story.tasks.filter(pk=task.pk).update(key=key, **fields, **({} if fields["digest"] else {"steps": {}}))
