@@ -7,16 +7,18 @@ from benchmarks.bob import bob
 from benchmarks.doors import board, flood, sockets
 from benchmarks.engine import commands, critical_path, idle
 from benchmarks.knowledge import recall, search
+from benchmarks.plans import plans
 
 
 def main() -> None:
     measures = {
         measure.__name__: measure
-        for measure in (critical_path, idle, commands, bob, board, sockets, flood, recall, search)
+        for measure in (critical_path, idle, commands, bob, board, sockets, flood, plans, recall, search)
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--only", choices=measures)
     parser.add_argument("--graphs", type=Path, help='JSON: [{"name", "tasks": [{"id", "depends_on"}]}]')
+    parser.add_argument("--plans", type=Path, help="A folder of FORMAT/NAME/ plans, each with an expected.json.")
     parser.add_argument("--kb-data", type=Path, help="A folder of retrieval sets.")
     parser.add_argument("--sample", type=int, default=4, help="How many of those graphs to run.")
     parser.add_argument("--seed", type=int, default=0)

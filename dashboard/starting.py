@@ -2,19 +2,24 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from dashboard import epics
 from orchestration import intake, preflight
-from orchestration.bob import requests, tree
+from orchestration.bob import estimate, requests, tree
+from orchestration.engine import tasklist
 from orchestration.engine.release import NotAllowed
 from orchestration.engine.states import Actor
 from orchestration.git.checkout import Checkout
 from orchestration.git.run import GitError
 from orchestration.models import Agent, Session
 from sdd.errors import BadInput
-from sdd.models import Project
+from sdd.formats import read_plan
+from sdd.models import Project, Status, Story
+from sdd.preview import describe
 from sdd.text import printable
 
 
@@ -30,6 +35,23 @@ def repository(path: str) -> str:
         raise ValidationError(
             _("This is neither a git repository nor an empty folder, on the machine where Dera runs.")
         ) from None
+
+
+def preview(project: Project, plan: str, tag: str) -> dict[str, Any]:
+    try:
+        read = read_plan(_inside(Path(project.path), plan), tag)
+    except (BadInput, OSError) as error:
+        raise ValidationError({"plan": str(error)}) from None
+    tasks = [task for task in tasklist.from_plan(read, Story(), {}) if task.status == Status.PENDING]
+    facts, prices = describe(read), estimate.prices(project.pk)
+    usd = prices and prices[1] * sum(not task.by_hand for task in tasks)
+    return facts | {"graph": epics.graph(tasks), "usd": usd, "listed": facts["units"][: epics.DRAWN]}
+
+
+def _inside(repo: Path, plan: str) -> Path:
+    if not (repo / plan).resolve().is_relative_to(repo):
+        raise ValidationError({"plan": _("The plan must be inside the project's repository.")})
+    return repo / plan
 
 
 def plans_in(project: Project) -> list[str]:
@@ -62,9 +84,7 @@ def start(
     """Raises a ValidationError that names the field at fault."""
     repo = Path(project.path)
     try:
-        if not (repo / plan).resolve().is_relative_to(repo):
-            raise ValidationError({"plan": _("The plan must be inside the project's repository.")})
-        order = preflight.check(repo / plan, repo, tag=tag, agent=agent, push=push, stored=Agent.for_checkout)
+        order = preflight.check(_inside(repo, plan), repo, tag=tag, agent=agent, push=push, stored=Agent.for_checkout)
         return intake.take(order, by, fresh=fresh, unpause=False)
     except BadInput as error:
         said = error.problem.lower()

@@ -48,7 +48,13 @@ def start(request: HttpRequest) -> HttpResponse:
     if adding.is_valid():
         added = Project.at(Path(adding.cleaned_data["path"]))
         return redirect(f"{request.path}?project={added.pk}")
-    if running.is_valid():
+    preview = None
+    if running.is_valid() and "preview" in request.POST:
+        try:
+            preview = starting.preview(*(running.cleaned_data[name] for name in ("project", "plan", "tag")))
+        except ValidationError as error:
+            running.add_error(None, error)
+    elif running.is_valid():
         try:
             began, session = timezone.now(), starting.start(by=actor_of(request), **running.cleaned_data)
             if not session.ended_at or session.started_at >= began:
@@ -63,4 +69,5 @@ def start(request: HttpRequest) -> HttpResponse:
     running.initial = {"project": project, "plan": next(iter(plans), "")}
     running.fields["project"].widget.attrs["data-reloads"] = ""
     context: dict[str, Any] = {"adding": adding, "running": running, "project": project, "plans": plans}
+    context["preview"] = preview
     return page(request, "start", frame() | context, code=400 if adding.errors or running.errors else 200)

@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.conftest import TOOLS
 from tests.support.bob import story
 from tests.support.llama import Llama
+from tests.support.plans import SPECKIT
 from tests.support.world import PLAN, QUIET_CHROMIUM, UNITTEST, child, until, write
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -60,7 +61,8 @@ def examine(page, *paths):
         for width, scheme in [(1440, "light"), (390, "dark")]:
             page.set_viewport_size({"width": width, "height": 900})
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            page.goto(path)
+            if path:  # Else the page as it stands.
+                page.goto(path)
             page.wait_for_timeout(300)  # The admin fades in.
             if folder := os.environ.get("DERA_TEST_SHOTS"):
                 page.screenshot(path=f"{folder}/{re.sub(r'[^a-z0-9]+', '-', path)[-40:]}{width}.png")
@@ -355,3 +357,19 @@ def test_knowledge_is_added_found_asked_about_and_curated(world, program):
             page.goto("/knowledge/?project=1&tab=health")
             page.get_by_role("button", name="Undo").click()
             expect(page.get_by_text("Entries put back: 1.")).to_be_visible()
+
+
+def test_a_plan_is_previewed_before_anything_starts(world, page):
+    world.write({"specs/shelf/tasks.md": f"{SPECKIT}- [ ] Some day\n- [ ] T009 Manually test {MARKUP}\n"})
+    world.commit()
+    page.goto("/start/")
+    page.get_by_label("Repository folder").fill(str(world.repo))
+    page.get_by_role("button", name="Add").click()
+    page.get_by_role("button", name="Preview").click()
+    for said in ("T004, T005", "have no id", "cost is unknown", MARKUP):
+        expect(page.locator("#preview")).to_contain_text(said)
+    expect(page.locator("#preview .node")).to_have_count(6)
+    assert world.rows("select count(*) from orchestration_session") == [(0,)]
+    examine(page, "")
+    page.get_by_role("button", name="Start").click()
+    expect(card(page, "done", "T004-T005a")).to_have_count(1)
