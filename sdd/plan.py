@@ -40,6 +40,7 @@ class PlanTask:
     user_stories: list[str] = field(default_factory=list)
     agent: str = ""  # named outright, so it must exist
     mentions: list[str] = field(default_factory=list)  # `@names` that may be agents, or people
+    place: str = ""  # the headings above a step, which tell it from another with the same words
     optional: bool = False
     steps: dict[str, Mark] = field(default_factory=dict)  # of a unit: the plan's items that it is made of
     step_digests: list[str] = field(default_factory=list)  # of the open ones
@@ -50,6 +51,7 @@ class PlanTask:
     def digest(self) -> str:
         """Changes when the work that is asked for changes, and not with its marks or its place in the order."""
         asked = [self.title, self.objective, self.description, self.criteria, self.files, self.tests]
+        asked += [self.agent, self.place, "by hand" * self.by_hand]
         return hashlib.sha256(re.sub(r"\[[xX]\]", "[ ]", json.dumps(asked)).encode()).hexdigest()
 
 

@@ -28,8 +28,7 @@ def read_plan(path: Path, tag: str = "") -> Plan:
     if path.is_dir():
         if not (stories := bmad.stories_in(path)):
             raise BadInput("This folder holds no plan.", KNOWN, path)
-        plan = bmad.read(stories)
-        plan.is_folder = True
+        plan = bmad.read_folder(stories)
     elif not path.is_file():
         raise BadInput("There is no such plan.", f"Check the path. {KNOWN}", path)
     elif path.suffix.lower() == ".json":
@@ -68,9 +67,10 @@ def _read_markdown(path: Path) -> Plan:
     lettered = sum(name[0].isalpha() for name in ids)
     if not usual_name and any(task_plan.task_rows(document)) and path.with_name("tasks").is_dir():
         return task_plan.read(path)
-    if lettered * 2 > len(ids):
+    is_openspec = "openspec" in folders or path.with_name("proposal.md").is_file()
+    if lettered * 2 > len(boxes if is_openspec else ids) and lettered * 10 > len(boxes):
         return speckit.read(path, document)
-    if boxes and ("openspec" in folders or path.with_name("proposal.md").is_file()):
+    if boxes and is_openspec:
         return openspec.read(path, document)
     if ids and (
         ".kiro" in folders or re.search(r"(?im)^#* implementation plan|_requirements?:|^#+ タスク|\] \d+\. ", text)

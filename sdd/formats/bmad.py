@@ -15,9 +15,10 @@ from sdd.text import fold, read_text
 NAME = "bmad"
 SPRINT = "sprint-status.yaml"
 ID = r"(?:[A-Za-z]{1,10}-){0,2}\d+[A-Za-z]?(?:[.-]\d+[A-Za-z]?){0,4}"
-TITLE = re.compile(rf"\W*(?i:story|hist[oó]ria)[ :]+({ID})(?!\w)[\s:–—.-]*(.*)")
+TITLE = re.compile(rf"\W*(?:(?i:(?:user )?story|hist[oó]ria)[ :]+|(?=\d+\.\d+:))({ID})(?!\w)[\s:–—.-]*(.*)")
 LISTED = re.compile(r"^[ \t]+(?P<name>(?P<id>\d+-\d+[a-z]?)-[\w-]*):[ \t]*[\"']?(?P<status>[\w-]+)", re.MULTILINE)
-NO_STORY = re.compile(r"^validation-|(report|hand-?off|\.bak|\.old|\.backup)\.md$", re.IGNORECASE)
+NO_STORY = re.compile(r"^validation-|\.(bak|old|backup)\.md$", re.IGNORECASE)
+ABOUT_A_STORY = re.compile(r"report|hand-?off|review|summary", re.IGNORECASE)
 TASKS, CRITERIA = r"tasks|tarefas", r"acceptance criteria|criterios de aceit"
 NONE = r"$|(none|nenhuma?|n a|no depend\w*)\b"
 BULLET = re.compile(r"^\s*(\d+[.)]|[-*+])\s+(\[.?\]\s)?")
@@ -35,7 +36,20 @@ def stories_in(folder: Path) -> dict[Path, Document]:
     if len(files) > MAX_TASKS:
         raise BadInput(f"This folder has more than {MAX_TASKS:,} stories.", "Split it into smaller ones.", folder)
     documents = {file: Document(read_text(file)) for file in files if not NO_STORY.search(file.name)}
-    return {file: document for file, document in documents.items() if title_of(document)}
+    return {
+        file: document
+        for file, document in documents.items()
+        if title_of(document) and (document.section(CRITERIA) or not ABOUT_A_STORY.search(file.name))
+    }
+
+
+def read_folder(stories: dict[Path, Document]) -> Plan:
+    plan = read(stories)
+    plan.is_folder = True
+    others = (file.name for file in sorted(plan.path.parent.glob("*.md")) if file not in stories)
+    if skipped := [name for name in others if re.search(r"\d", name) and not NO_STORY.search(name)]:
+        plan.notes.append(f"These files are not taken for stories, and will not run: {', '.join(skipped[:20])}.")
+    return plan
 
 
 def read(stories: dict[Path, Document]) -> Plan:
@@ -52,6 +66,7 @@ def read(stories: dict[Path, Document]) -> Plan:
         needs = document.field(r"blocked by|depends on|dependenc(y|ies)|prerequisites?", _head(document))
         said = plain(needs.text) if needs else "?"
         named = [name for name in dict.fromkeys(re.findall(rf"(?<![\w.-]){ID}", said)) if name != task.id]
+        named *= not (fold(said) and re.match(NONE, fold(said)))
         task.depends_on = [name for name in named if name in ids]
         if not task.depends_on and not (needs and re.match(NONE, fold(said))):  # Then the number is the order.
             task.depends_on = list(dict.fromkeys([*last_open, *(earlier.id for earlier in plan.tasks[-1:])]))
@@ -125,8 +140,8 @@ def _criteria(document: Document) -> Iterator[str]:
     """Its numbered ones, or else its outermost list items, or else the whole section."""
     section = document.section(CRITERIA)
     text, items = document.text(section), document.items_in(section)
-    numbered = re.split(r"(?m)^\W{0,8}(?=AC[ #-]?\d+\b)", text)[1:]
-    if numbered:
+    before, *numbered = re.split(r"(?m)^\W{0,8}(?=AC[ #-]?\d+\b)", text)
+    if numbered and not any(map(BULLET.match, before.splitlines())):
         yield from (" ".join(part.replace("```", " ").replace("**", "").split()) for part in numbered)
     elif section and items:
         starts = [item.index for item in items if item.depth == items[0].depth]

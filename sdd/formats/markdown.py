@@ -11,7 +11,7 @@ from sdd.text import fold
 
 PARSER = MarkdownIt("commonmark").disable(["inline", "lheading"])
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-FIELD = re.compile(r"\s*(?:[-*+>]\s+)?(?P<key>[^:|\n]{1,60}):[*_]*\s*(?P<value>.*?)\s*$")
+FIELD = re.compile(r"\s*+(?:[-*+>]\s++)?(?P<key>[^:|\n]{1,60}):[*_]*\s*(?P<value>(?:.*\S)?)")
 BOX = re.compile(r"\[([ xX]?)\]\s*")
 RULE = re.compile(r"[\s|:]*-[-\s|:]*")
 PIPE = re.compile(r"(?<!\\)\|")
@@ -73,17 +73,20 @@ class Document:
     def __init__(self, text: str) -> None:
         self.bom = "\ufeff" if text.startswith("\ufeff") else ""
         text = text.removeprefix(self.bom)
+        self.unclosed: int | None = None  # the line of a code fence that takes in the rest of the file
         self.lines: list[str] = LINE.findall(text)
         self.all = range(len(self.lines))
         self.items: list[Item] = []
         self.literal: set[int] = set()  # lines inside code fences and comments
         headings = []
-        tokens = PARSER.parse(text)
+        tokens = PARSER.parse(text.replace("\xa0", " "))
         for position, token in enumerate(tokens):
             if token.map is None:
                 continue
             if token.type == "fence" or (token.type == "html_block" and token.content.lstrip().startswith("<!--")):
                 self.literal.update(range(*token.map))
+                if token.markup and token.map[1] >= len(self.lines) and token.markup not in self.lines[-1]:
+                    self.unclosed = token.map[0] + 1
             elif token.type == "heading_open":
                 headings.append((token.map[0], int(token.tag[1]), tokens[position + 1].content))
             elif token.type == "inline" and tokens[position - 2].type == "list_item_open":

@@ -14,6 +14,7 @@ MARKS = {
     Mark.CANCELLED: r"cancell?ed|cancelad[oa]|superseded|obsolete|won ?t do|skipped",
     Mark.DEFERRED: r"deferred|postponed|adiad[oa]",
 }
+REMARK = r" (\d|(on|in|by|as|at|and|with|for|to|until|since|em|qa|merged|approved)\b).*"
 
 
 def words_of(span: Span | None) -> str:
@@ -22,7 +23,9 @@ def words_of(span: Span | None) -> str:
 
 
 def mark_of(words: str) -> Mark:
-    return next((mark for mark, pattern in MARKS.items() if re.match(rf"({pattern})\b", fold(words))), Mark.OPEN)
+    return next(
+        (mark for mark, pattern in MARKS.items() if re.fullmatch(rf"({pattern})({REMARK})?", fold(words))), Mark.OPEN
+    )
 
 
 def usual_done(spans: Iterable[Span | None]) -> str:

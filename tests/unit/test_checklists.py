@@ -12,11 +12,12 @@ from sdd.errors import BadInput
 from sdd.formats import read_plan, write_progress
 from sdd.graph import find_cycle
 from sdd.plan import Mark, Progress
-from tests.support.plans import PLANS, SPECKIT
+from tests.support.plans import PLANS, SPECKIT, STORY
 
 quick = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None)
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "nbsp": lambda text: re.sub(r"(?m)^(##+) ", "\\1\xa0", text),
     "bom": lambda text: f"\ufeff{text}",
     "stars": lambda text: re.sub(r"(?m)^( *)- ", r"\1* ", text),
     "tabs": lambda text: re.sub(r"(?m)^(  )+(?=- )", lambda indent: "\t" * (len(indent[0]) // 2), text),
@@ -152,9 +153,66 @@ def test_what_cannot_be_run_is_refused(plan, text, said):
         plan(text)
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Setup → US1 → US2",
+        "User Story 2: not blocked by US3, depends on User Stories 1 and 7",
+        "Phase 3: needs Phase 2",
+    ],
+)
+def test_a_stated_order_of_stories_is_kept(plan, said):
+    text = "".join(f"## Phase {n + 1}: User Story {n}\n- [ ] T00{n} Do it\n" for n in (1, 2, 3))
+    assert order(plan(f"{text}## Dependencies\n- {said}\n").units) == {"T001": "", "T002": "T001", "T003": ""}
+
+
+def test_an_approval_comes_before_the_unit_that_it_stood_in_and_a_red_test_stays_with_its_fix(plan):
+    text = "## Phase 1\n- [ ] 1. Explore the bug\n  - This test MUST FAIL on unfixed code\n"
+    text += "## Phase 2\n- [ ] 2. Get legal approval\n- [ ] 3. Fix src/a.py\n- [ ] 4. Manual cross-browser check\n"
+    units = plan(f"{text}- [ ] 5. Ask the LLM in src/b.py\n").units
+    assert [(u.id, u.by_hand, u.depends_on[-1:]) for u in units] == [
+        ("2", True, []),
+        ("1-5", False, ["2"]),
+        ("4", True, ["1-5"]),
+    ]
+
+
+def test_a_parent_is_judged_with_its_last_step_and_any_box_or_line_below_counts(plan):
+    read = plan("# Implementation Plan\n- [ ] 1. Logout\n  - [!] 1.1 Test it\n\n**Port**: 80\n- [ x] 2. Login\n")
+    assert (read.units[0].criteria[-1], read.tasks[2].mark) == ("Step 1 is done: Logout", Mark.DONE)
+    assert "**Port**: 80" in read.units[0].description
+
+
+def test_a_story_is_one_whatever_its_name_and_done_only_if_it_says_just_that(plan):
+    story = STORY.format(id="1.1", status="Status: Complete rewrite needed\nDependencies: None (blocks 1.2)")
+    read = plan(
+        {"1-1-sales-report.md": story.replace("- by title", "AC1 of old"), "1-2.md": STORY.format(id="1.2", status="")}
+    )
+    assert (order(read.tasks), read.tasks[0].mark, len(read.tasks[0].criteria)) == (
+        {"1.1": "", "1.2": "1.1"},
+        "open",
+        2,
+    )
+
+
+def test_a_step_differs_by_its_heading_and_by_who_does_it(plan):
+    texts = [
+        "## 1. A\n- [ ] 1.1 Test",
+        "## 2. A\n- [ ] 2.1 Test",
+        "## 1. B\n- [ ] 1.1 Test",
+        "## 1. A\n- [ ] 1.1 [manual] Test",
+    ]
+    digests = [plan(text).tasks[0].digest for text in texts]
+    assert [digests.index(digest) for digest in digests] == [0, 0, 2, 3]
+
+
 def test_doubts_are_told(plan):
-    notes = plan("- [ ] T001 a, which depends on T009\n- [ ] Some day\n## Phase 2 (DEFERRED)\n- [ ] T002 b\n").notes
-    assert [said in "".join(notes) for said in ("on line 2", "T001 names T009", "T002 is left out")] == [True] * 3
+    notes = plan(
+        "- [ ] T001 a, which depends on T009\n- [ ] Some day\n## Phase 2 (DEFERRED)\n- [ ] T002 b\n```\nx\n"
+    ).notes
+    assert [said in "".join(notes) for said in ("on line 2", "T001 names T009", "T002 is left out", "never ends")] == [
+        True
+    ] * 4
 
 
 LINES = [line for files in PLANS.values() for text in files.values() for line in text.splitlines()]

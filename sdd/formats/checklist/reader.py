@@ -14,7 +14,8 @@ from sdd.plan import MAX_TASKS, Mark, Plan, PlanTask
 PATH = re.compile(
     r"(?<![\w./~$@*{}:\\-])(?:\./)?((?:[\w.-]{1,80}/){1,20}[\w.-]{0,80}\.[A-Za-z]\w{0,7})(?![\w/*{(]|\.\w)"
 )
-NOT_NOW = re.compile(r"\b(DEFERRED|SKIPPED|CANCELL?ED)\b")
+# As a heading's label, and not as its subject.
+NOT_NOW = re.compile(r"(^|[^\w\s]) ?(deferred|skipped|cancell?ed) ?($|[^\w\s-]|to\b|until\b|- )", re.IGNORECASE)
 
 
 def new_plan(name: str, path: Path, companions: Mapping[str, str]) -> Plan:
@@ -47,6 +48,8 @@ def fill(
     tasks = {task.id: task for task in plan.tasks}
     if len(tasks) < len(steps) or len(steps) > MAX_TASKS:
         return plan  # It is refused, with the reason.
+    if document.unclosed:
+        plan.notes.append(f"{plan.path}:{document.unclosed}: this code fence never ends, so no step below it is read.")
     leaves, by_id = [step for step in steps if not step.children], {step.id: step for step in steps}
     said = order.stated(document, steps)
     for step in steps:
@@ -66,6 +69,10 @@ def fill(
         task.stated_at = dict.fromkeys(task.depends_on, (plan.path, task.line))
         if step.mark == Mark.DONE and any(child.mark == Mark.OPEN and not child.optional for child in step.children):
             plan.notes.append(f"{plan.path}:{task.line}: {step.id} is ticked, but its open steps will run.")
+        elif task.mark == Mark.OPEN and step.children and all(each.mark != Mark.OPEN for each in _leaves(step)):
+            plan.notes.append(
+                f"{plan.path}:{task.line}: {step.id} is open but none of its steps is, so it will not run."
+            )
     plan.regroup = partial(units.group, ordered, tasks)
     plan.grouped = plan.regroup()
     if len({unit.id for unit in plan.grouped}) < len(plan.grouped):
@@ -76,9 +83,10 @@ def fill(
 def _task(plan: Plan, step: Step) -> PlanTask:
     task = PlanTask(step.id, step.title or step.id, step.index + 1, step.mark, optional=step.optional)
     task.description = " ".join([*(each.text for each in step.ancestors), step.text]).replace(" (already done)", "")
+    task.by_hand, task.place = units.is_by_hand(step), re.sub(r"[\d.]+", "", " ".join(step.headings))
     task.files = files_in(step.text)
     task.user_stories = [tag for tag in step.tags if re.fullmatch(r"US-?\d+", tag)]
-    dropped = any(each.mark == Mark.CANCELLED for each in step.ancestors) or NOT_NOW.search(" ".join(step.headings))
+    dropped = any(each.mark == Mark.CANCELLED for each in step.ancestors) or any(map(NOT_NOW.search, step.headings))
     if step.mark == Mark.OPEN and dropped:
         task.mark = Mark.CANCELLED
         plan.notes.append(f"{plan.path}:{task.line}: {step.id} is left out, as what stands above it says.")

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from sdd.formats.markdown import Document
 from sdd.plan import Mark
 
-BOX = re.compile(r"(?P<indent>\s*)(?:[-*+]|\d+[.)])\s+\[(?P<mark>[ xX~/-]?)\](?!\()(?P<star>\\?\*(?!\*))?(?P<text>.*)")
+BOX = re.compile(
+    r"(?P<indent>\s*)(?:[-*+]|\d+[.)])\s+\[(?P<mark> ?[xX] ?|[^\w\]]?)\](?!\()(?P<star>\\?\*(?!\*))?(?P<text>.*)"
+)
 TAG = r"\[[^\[\]\s]{1,20}\](?!\()|\([Pp]\)"
 ID = r"[Tt]-?\d{1,6}(?:\.\d+)*(?:-?[a-zA-Z])?|[A-Z]{2,6}-\d{1,6}[a-z]?|\d{1,4}(?:\.\d{1,4}){0,9}[a-z]?"
 HEAD = re.compile(
@@ -15,6 +17,7 @@ HEAD = re.compile(
 )
 DEEPEST = 10  # Boxes that are indented further are siblings.
 MARKS = {"x": Mark.DONE, "X": Mark.DONE, "~": Mark.CANCELLED}
+ENDS = re.compile(r"---|\*\*\*|\W{0,4}(checkpoint|task \d)", re.IGNORECASE)  # what is no longer about the step above
 PHASE = re.compile(r"\W*(phase|fase|etapa|stage|フェーズ)\s*\d", re.IGNORECASE)
 
 
@@ -63,11 +66,10 @@ def find(document: Document) -> list[Step]:
         elif index not in document.literal and (box := BOX.match(line)):
             steps.append(current := _step(box, index, tuple(above.values())))
         elif current and line:
-            follows = document.lines[index - 1].strip() and not line.startswith(("**", "---", "|", ">", "<!--"))
-            if line[0] == " " or follows:
-                current.details.append(line[min(current.indent, len(line) - len(line.lstrip())) :])
-            else:
+            if index not in document.literal and ENDS.match(line):
                 current = None
+            else:
+                current.details.append(line[min(current.indent, len(line) - len(line.lstrip())) :])
     return steps
 
 
@@ -92,6 +94,7 @@ def numbered_only(steps: list[Step]) -> tuple[list[Step], list[Step]]:
         if not step.id and (owner := next((each for each in reversed(step.ancestors) if each.id), None)):
             owner.details += [f"  - {step.title}{' (already done)' * (step.mark == Mark.DONE)}", *step.details]
             owner.boxes.append(step.index)
+            strays += [step] * (owner.mark == Mark.DONE)
         elif not step.id:
             strays.append(step)
         step.children = [child for child in step.children if child.id]
@@ -100,9 +103,9 @@ def numbered_only(steps: list[Step]) -> tuple[list[Step], list[Step]]:
 
 def _step(box: re.Match[str], index: int, headings: tuple[str, ...]) -> Step:
     text = " ".join(box["text"].replace("**", "").split())
-    struck = text.startswith("~~") and box["mark"] not in MARKS
+    struck = text.startswith("~~") and box["mark"].strip() not in MARKS
     text = text.replace("~~", "")
-    mark = Mark.CANCELLED if struck else MARKS.get(box["mark"], Mark.OPEN)
+    mark = Mark.CANCELLED if struck else MARKS.get(box["mark"].strip(), Mark.OPEN)
     step = Step("", text, index, mark, len(box["indent"]), headings, optional=bool(box["star"]))
     head = HEAD.match(re.sub(rf"`({ID}|{TAG})`", r"\1", text))
     if head and not (head["id"].isdigit() and not head["end"] and not head["word"]):  # `3 retries` has no id.

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from itertools import groupby
+from itertools import chain, groupby
 
 from sdd.formats.checklist.steps import Step
 from sdd.gates import is_test
@@ -15,24 +15,35 @@ FIRST = re.compile(
     r"\btdd\b|tests? first|write(\S* ){1,3}first|must fail|should fail before|failing (\S+ )?test|\(red\)|before impl",
     re.IGNORECASE,
 )
+FAILS = re.compile(
+    r"\b(tests? (must|should|will) fail (on unfixed|until|before|first|initially)"
+    r"|(confirm|ensure|verify|see) (that )?(it|they) fails?\b(?! (with|when|if|on|for)))",
+    re.IGNORECASE,
+)
 CHECKPOINT = re.compile(r"\W*(final )?(checkpoint|チェックポイント)", re.IGNORECASE)
 LOOKS = re.compile(r"\W*(run|verify|validate|ensure|confirm|check|review|audit|measure|test)\b", re.IGNORECASE)
 BY_HAND = re.compile(
-    r"\W*((perform |do |run )?manual(ly)?[ :-]+(test|verif|check|valid|qa|review|smoke|confirm|step)|manual:"
-    r"|ask the\b|(get|obtain|request|await) (\S+ ){0,3}(approval|sign-?off)"
-    r"|archive (this|the) change|after (shipping|deploy|merg))"
-    r"|.*(\(manual(ly)?\)|openspec archive)",
+    r"\W*((perform |do |run )?manual(ly)? ([\w/-]+ ){0,3}(test|verif|check|valid|qa|review|smoke|confirm)|manual:"
+    r"|archive (this|the) change)|.*(\(manual(ly| \w+)?\)|openspec archive)",
     re.IGNORECASE,
 )
+ASKS = re.compile(r"\W*(ask the|(get|obtain|request|await) (\S+ ){0,2}(approval|sign-?off))\b", re.IGNORECASE)
+LATER = re.compile(r"\W*after (shipping|deploy\w*|merg\w*|release)\s?[:,]", re.IGNORECASE)
 AFTERWARDS = re.compile(r"polish|user story|\bUS\d|documentation|release", re.IGNORECASE)
 
 
 def group(ordered: list[Step], tasks: Mapping[str, PlanTask]) -> list[PlanTask]:
     """Marks play no part in where units are cut, so a plan that is partly merged keeps its units."""
     units, waits_for = list[PlanTask](), dict[str, list[str]]()
+    before = ordered[0] if ordered else None
     for steps in (steps for block in _blocks(ordered) for steps in _cut(block, tasks)):
         unit = _unit(steps, tasks)
-        named = (other for step in steps for other in tasks[step.id].depends_on)
+        named: Iterator[str] = (other for step in steps for other in tasks[step.id].depends_on)
+        if (
+            units and before and (unit.by_hand or units[-1].by_hand) and steps[0].phase == before.phase
+        ):  # It may have been moved.
+            named = chain(named, [before.id])
+        before = steps[-1]
         unit.depends_on = list(dict.fromkeys(key for other in named for key in waits_for.get(other, [])))
         # What follows a finished unit still follows the open ones before it.
         waits_for |= {step.id: [unit.id] if unit.mark == Mark.OPEN else unit.depends_on for step in steps}
@@ -41,13 +52,19 @@ def group(ordered: list[Step], tasks: Mapping[str, PlanTask]) -> list[PlanTask]:
 
 
 def is_by_hand(step: Step) -> bool:
-    return "MANUAL" in step.tags or bool(BY_HAND.match(step.title[:300]))
+    title = step.title[:300]
+    spoken = (ASKS.match(title) or LATER.match(title)) and not re.search(r"\w/[\w/-]+\.(?!md)\w", title)
+    return "MANUAL" in step.tags or bool(spoken or BY_HAND.match(title))
 
 
 def _is_red(step: Step) -> bool:
     """It writes a test that is to fail until a later step."""
     context = " ".join([*step.headings, *(each.title for each in step.ancestors), step.title[:300]])
-    return bool((FIRST.search(context) and TESTS.match(step.title)) or FIRST.search(step.title[:300]))
+    return bool(
+        (FIRST.search(context) and TESTS.match(step.title))
+        or FIRST.search(step.title[:300])
+        or FAILS.search(step.text[:2000])
+    )
 
 
 def _blocks(ordered: list[Step]) -> Iterator[list[Step]]:
@@ -73,7 +90,10 @@ def _cut(block: list[Step], tasks: Mapping[str, PlanTask]) -> Iterator[list[Step
     code = [at for at, step in enumerate(block) if not tests(step) and not is_by_hand(step)]
     start, end = (red[0], max(code[-1], red[-1]) + 1) if red and code and red[0] < code[-1] else (0, 0)
     whole = [step for step in block[start:end] if not is_by_hand(step)]
-    sections = [*_sections(block[:start]), whole, *_sections([*filter(is_by_hand, block[start:end]), *block[end:]])]
+    # Of the steps for a person among them, an approval comes first and a check afterwards.
+    approvals = [step for step in block[start:end] if is_by_hand(step) and ASKS.match(step.title)]
+    checks = [step for step in block[start:end] if is_by_hand(step) and step not in approvals]
+    sections = [*_sections([*block[:start], *approvals]), whole, *_sections([*checks, *block[end:]])]
     unit: list[Step] = []
     for section in filter(None, sections):
         small = len(unit) + len(section) <= USUAL or len(section) == 1 or (len(section) <= 3 and unit == whole)
@@ -92,11 +112,19 @@ def _sections(steps: list[Step]) -> Iterator[list[Step]]:
         yield from (section[at : at + size] for at in range(0, len(section), size))
 
 
+def _last_open(step: Step, tasks: Mapping[str, PlanTask]) -> Step | None:
+    if not step.children:
+        return step if tasks[step.id].mark == Mark.OPEN else None
+    return next(filter(None, (_last_open(child, tasks) for child in reversed(step.children))), None)
+
+
 def _unit(steps: list[Step], tasks: Mapping[str, PlanTask]) -> PlanTask:
     first, todo = steps[0], [step for step in steps if tasks[step.id].mark == Mark.OPEN]
     done = any(tasks[step.id].mark == Mark.DONE for step in steps)
     parents = dict.fromkeys(each for step in todo for each in step.ancestors)
     told = sorted([*parents, *todo], key=lambda step: step.index) if parents else todo
+    # A parent is ticked with its last step, so it is judged there.
+    finished = [each for each in parents if each.mark == Mark.OPEN and _last_open(each, tasks) in todo]
     subjects = dict.fromkeys(step.ancestors[0].title if step.parent else step.phase or step.title for step in steps)
     return PlanTask(
         id=first.id if len(steps) == 1 else f"{first.id}-{steps[-1].id}",
@@ -110,7 +138,7 @@ def _unit(steps: list[Step], tasks: Mapping[str, PlanTask]) -> PlanTask:
         description="\n".join(
             "\n".join([f"- {step.id} {step.title}{' (optional)' * step.optional}", *step.details]) for step in told
         ),
-        criteria=[f"Step {step.id} is done: {step.title}" for step in todo],
+        criteria=[f"Step {step.id} is done: {step.title}" for step in [*todo, *finished]],
         files=list(dict.fromkeys(path for step in todo for path in tasks[step.id].files)),
         user_stories=list(dict.fromkeys(name for step in todo for name in tasks[step.id].user_stories)),
         may_be_empty=not is_by_hand(first)

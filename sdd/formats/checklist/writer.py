@@ -24,5 +24,5 @@ def tick(document: Document, indexes: Iterable[int]) -> None:
     text = str(document)
     cross = "X" if text.count("[X]") > text.count("[x]") else "x"
     for index in indexes:
-        if (box := BOX.match(document.lines[index])) and not re.match("[xX~]", box["mark"]):
+        if (box := BOX.match(document.lines[index])) and not re.search("[xX~]", box["mark"]):
             document.replace(Span(box["mark"], index, box.start("mark")), cross)
