@@ -84,12 +84,9 @@ def _earlier(wish: Wish, root: Path, choice: str) -> Session | None:
 def _decide(session: Session, wish: Wish, choice: str, *, named: bool) -> str:
     busy = session.status == Session.Status.RUNNING
     # One that a person moved on while no server was up is `running` too, but no worker has touched it since.
-    crashed = (
-        busy
-        and session.attempts.filter(
-            started_at__gt=session.events.filter(kind="decision").latest("pk").created_at
-        ).exists()
-    )
+    moved = session.events.filter(kind="decision").exclude(actor="--yes").latest("pk").created_at
+    begun = session.attempts.exclude(started_at=None)
+    crashed = busy and (begun.filter(started_at__gt=moved) | begun.filter(ended_at=None)).exists()
     state = "is running" if busy and running_url() else "crashed" if crashed else "is paused"
     done, total = session.stories.filter(joined=True).count(), session.stories.count()
     progress = f"{done} of {total} stories are finished" if total else "it is being planned"
