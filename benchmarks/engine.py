@@ -15,6 +15,7 @@ from pathlib import Path
 
 import psutil
 
+from kb.sidecars import IDLE_SECONDS
 from orchestration.process import tools
 from sdd.graph import chain_lengths
 from tests.conftest import TOOLS
@@ -88,7 +89,7 @@ def idle(_: argparse.Namespace) -> None:
                 server.terminate()
                 server.wait()
         world.dera("demo", "--json", expect=0)
-        time.sleep(3)
+        time.sleep(IDLE_SECONDS + 3)  # The sidecars end.
         processes = alive([psutil.Process(server.pid), *family(server)])
         before = sum(sum(process.cpu_times()[:2]) for process in processes)
         time.sleep(20)
