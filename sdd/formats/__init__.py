@@ -16,7 +16,6 @@ KNOWN = (
     "Dera reads the tasks.md of Spec Kit, Kiro and OpenSpec, Taskmaster's tasks.json, BMAD and AIOS stories, "
     "and an SDD task_plan.md with its task table."
 )
-STEPS = {each.NAME: each.steps_of for each in (speckit, kiro, openspec)}
 
 
 def read_plan(path: Path, tag: str = "") -> Plan:
@@ -45,9 +44,9 @@ def read_plan(path: Path, tag: str = "") -> Plan:
 
 def write_progress(plan_format: str, read: Reader, entry: str, tag: str, progress: Progress) -> dict[str, str]:
     """The new text of the plan's files that hold these marks, by name relative to the plan's folder."""
-    if plan_format in STEPS:
+    if plan_format in {speckit.NAME, kiro.NAME, openspec.NAME}:
         document = Document(read(entry) or "")
-        found = STEPS[plan_format](document)
+        found = openspec.steps_of(document) if plan_format == openspec.NAME else steps.numbered(document)[0]
         return {entry: writer.write(document, found, progress) if found else headed.write(document, progress)}
     match plan_format:
         case taskmaster.NAME:

@@ -14,12 +14,8 @@ COMPANIONS = {"Requirements": "requirements.md", "Design": "design.md", "Bug": "
 PARENT = re.compile(r"(?:task|tarefa|タスク)\s*(\d+)\s*[:.]", re.IGNORECASE)
 
 
-def steps_of(document: Document) -> list[Step]:
-    return steps.numbered_only(steps.find(document))[0]
-
-
 def read(path: Path, document: Document) -> Plan:
-    plan, (found, strays) = reader.new_plan(NAME, path, COMPANIONS), steps.numbered_only(steps.find(document))
+    plan, (found, strays) = reader.new_plan(NAME, path, COMPANIONS), steps.numbered(document)
     reader.note_strays(plan, strays)
     stepped = {step.id.partition(".")[0] for step in found}
     if bare := [task[1] for each in document.sections if (task := PARENT.match(each.title)) and task[1] not in stepped]:

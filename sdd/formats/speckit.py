@@ -18,12 +18,8 @@ ARROW = re.compile("→|->")
 NEEDS_NOT = re.compile(r"\b(no|not|independent\w*|parallel|may|optional\w*)\b[^.;,]*", re.IGNORECASE)
 
 
-def steps_of(document: Document) -> list[Step]:
-    return steps.numbered_only(steps.find(document))[0]
-
-
 def read(path: Path, document: Document) -> Plan:
-    plan, (found, strays) = reader.new_plan(NAME, path, COMPANIONS), steps.numbered_only(steps.find(document))
+    plan, (found, strays) = reader.new_plan(NAME, path, COMPANIONS), steps.numbered(document)
     reader.note_strays(plan, strays)
     return reader.fill(plan, document, found, branches=_stories(plan, document, found))
 

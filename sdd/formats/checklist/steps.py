@@ -75,20 +75,20 @@ def find(document: Document) -> list[Step]:
 
 def nest(steps: list[Step]) -> None:
     """`1.2` is below `1`, however it is indented. A box with no number is below the one that is less indented."""
-    numbered, open_ones = dict[str, Step](), list[Step]()
+    by_id, open_ones = dict[str, Step](), list[Step]()
     for step in steps:
         open_ones = [each for each in open_ones if each.indent < step.indent and each.headings == step.headings]
-        step.parent = numbered.get(step.id.rpartition(".")[0]) if step.id else next(reversed(open_ones), None)
+        step.parent = by_id.get(step.id.rpartition(".")[0]) if step.id else next(reversed(open_ones), None)
         if step.parent:
             step.parent.children.append(step)
         if step.id:
-            numbered[step.id] = step
+            by_id[step.id] = step
         open_ones = [*open_ones, step][:DEEPEST]
 
 
-def numbered_only(steps: list[Step]) -> tuple[list[Step], list[Step]]:
+def numbered(document: Document) -> tuple[list[Step], list[Step]]:
     """Boxes without a number become the checklist of the step above them. Gives the steps, and the other boxes."""
-    nest(steps)
+    nest(steps := find(document))
     strays = []
     for step in steps:
         if not step.id and (owner := next((each for each in reversed(step.ancestors) if each.id), None)):
