@@ -1,6 +1,6 @@
 """The Celery worker, as the launcher starts it. Celery's own command line would cost it a tenth more memory."""
 
-import sys
+import os
 
 from dera.celery import app
 
@@ -10,4 +10,4 @@ if __name__ == "__main__":
     alone = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
     worker = app.Worker(pool_cls="threads", concurrency=THREADS, loglevel="WARNING", quiet=True, **alone)
     worker.start()
-    sys.exit(worker.exitcode)
+    os._exit(worker.exitcode or 0)  # Python cannot safely shut down around the reconciler and the keeper.

@@ -97,8 +97,10 @@ def _beating() -> Iterator[None]:
             leases.renew()
         connection.close()
 
-    threading.Thread(target=beat, daemon=True).start()
+    beating = threading.Thread(target=beat)
+    beating.start()
     try:
         yield
     finally:
         done.set()
+        beating.join()

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import timedelta
 
 import pytest
@@ -168,3 +170,15 @@ def test_any_graph_runs_to_its_end_within_its_slots_order_and_files(data, size, 
         live.remove(ended := data.draw(st.sampled_from(sorted(live))))
         if (task := tasks.pop(ended)).phase == "develop":
             tasks[ended] = task._replace(phase="land", revision=1)
+
+
+def test_no_thread_is_at_work_when_a_command_exits():
+    """One that is inside a native library then can abort the process."""
+    script = """
+import atexit, threading, django
+atexit.register(lambda: print(threading.active_count()))
+django.setup()
+from orchestration.announce import announce
+announce()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
