@@ -3,9 +3,10 @@
 import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 FOLDER = ".dera-core"
 FILE = f"{FOLDER}/project-config.yaml"
@@ -19,8 +20,17 @@ HANDLES = {
     "quality_gate": ["quality_gate", "architect", "kisuke", "review"],
 }
 
+
+def _report_path(pattern: str) -> str:
+    parts = PurePosixPath(pattern).parts
+    if not parts or parts[0] == "/" or any(part == ".." or "**" in part != "**" for part in parts):
+        raise ValueError("give a path or pattern inside the repository, such as build/reports/*.xml")
+    return pattern
+
+
 Script = Annotated[str, BeforeValidator(lambda value: "\n".join(map(str, value)) if isinstance(value, list) else value)]
 Shell = Annotated[Script, StringConstraints(strip_whitespace=True, min_length=1)]
+InWorktree = Annotated[str, AfterValidator(_report_path)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
 
 
@@ -98,6 +108,7 @@ class Config(Section):
     default_language: str = ""
     setup: Script = ""
     checks: Annotated[dict[str, Shell], _short_for("test")] = {}
+    reports: Annotated[dict[str, InWorktree], _short_for("test")] = {}
     linters: Annotated[dict[str, Shell], _short_for("lint")] = {}
     coderabbit_integration: Annotated[CodeRabbit, _short_for("enabled")] = CodeRabbit()
     agents: dict[str, Annotated[Agent, _short_for("adapter")]] = {}

@@ -240,6 +240,8 @@ class Checkpoint(models.Model):
         SCOPE = "C006", _("Scope has grown (C006)")
         ACCESS = "C007", _("Missing access (C007)")
         CHECKS = "checks", _("Checks cannot prove the work")
+        TESTS = "tests", _("Changed tests")
+        DROPPED = "dropped", _("Lines lost in a merge")
         BY_HAND = "by_hand", _("A step for a person")
         NO_TESTS = "no_tests", _("No tests")
         SANDBOX = "sandbox", _("No sandbox")
@@ -249,6 +251,7 @@ class Checkpoint(models.Model):
 
     class Option(models.TextChoices):
         GO = "go", _("Go")
+        GO_ALWAYS = "go-always", _("Go, for the whole epic")
         PAUSE = "pause", _("Pause")
         REVIEW = "review", _("Review")
         REVISE = "revise", _("Revise")

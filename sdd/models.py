@@ -1,3 +1,5 @@
+import json
+import zlib
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -5,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from sdd.cases import Case
 from sdd.drafts import StorySpec
 from sdd.gates import MAX_CORRECTIONS
 from sdd.plan import Mark
@@ -240,6 +243,8 @@ class Task(Work):
     removed = models.PositiveIntegerField(default=0)
     checks = models.CharField(max_length=20, blank=True, help_text="How this revision fared in them, in a word.")
     conflicts = models.JSONField(default=list, blank=True)
+    clashes = models.JSONField(default=list, blank=True, help_text="Its commit and the branch's, at each repair.")
+    doubts = models.JSONField(default=list, blank=True, help_text="What a person has to allow before it lands.")
     consults = models.JSONField(default=dict, blank=True, help_text="The knowledge base's answers, by agent.")
     conversation = models.CharField(max_length=100, blank=True)
     corrections = models.PositiveSmallIntegerField(_("corrections"), default=0)
@@ -299,6 +304,11 @@ class Verdict(models.Model):
         return str(self.reply["verdict"]) if self.passed else "rejected"
 
 
+class CheckRuns(models.Manager["CheckRun"]):
+    def get_queryset(self) -> models.QuerySet["CheckRun"]:
+        return super().get_queryset().defer("report")
+
+
 class CheckRun(models.Model):
     """One of the project's checks, run by Dera on one tree."""
 
@@ -324,8 +334,11 @@ class CheckRun(models.Model):
     result = models.CharField(_("result"), max_length=20, choices=Result)
     failures = models.JSONField(default=list, blank=True, help_text="The tests that failed, where the runner says.")
     output = models.TextField(blank=True)
+    report = models.BinaryField(default=bytes, help_text="What became of each test, as compressed JSON.")
     seconds = models.FloatField(default=0)
     created_at = models.DateTimeField(_("created at"), auto_now_add=True)
+
+    objects = CheckRuns()
 
     class Meta:
         verbose_name = _("check run")
@@ -338,3 +351,12 @@ class CheckRun(models.Model):
     @property
     def green(self) -> bool:
         return self.result in self.GREEN
+
+    @property
+    def cases(self) -> list[Case] | None:
+        """None if the runner wrote no report."""
+        return [Case(*case) for case in json.loads(zlib.decompress(self.report))] if self.report else None
+
+    @cases.setter
+    def cases(self, cases: list[Case] | None) -> None:
+        self.report = b"" if cases is None else zlib.compress(json.dumps(cases).encode())

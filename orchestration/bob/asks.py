@@ -21,7 +21,10 @@ REASONS: dict[str, str] = {
     Kind.RISK: _("%(work)s carries a high risk."),
     Kind.COST: _("%(work)s will cost more than your limit for going on unasked."),
     Kind.SCOPE: _("%(work)s has grown beyond what was planned."),
+    Kind.TESTS: _("%(work)s changes what the tests hold the code to, in files that its plan does not name."),
+    Kind.DROPPED: _("In repairing a conflict, %(work)s has dropped lines of one side."),
 }
+SHOWN = 40
 PAUSE: dict[str, str] = {Option.PAUSE: _("Save everything, and go on later.")}
 SKIP_STORY: dict[str, str] = {Option.SKIP: _("Leave out this story and those that depend on it.")}
 
@@ -41,6 +44,25 @@ def about_change(session: Session, task: Task, raised: list[Signal]) -> None:
         Option.SKIP: _("Leave out this task and those that depend on it."),
     }
     _signalled(session, task, raised, options, task=task)
+
+
+def about_doubts(session: Session, task: Task, raised: list[Signal]) -> None:
+    """Both reviewers have passed it. One kind of doubt is asked about at a time."""
+    raised = [signal for signal in raised if signal.kind == raised[0].kind]
+    for_the_epic = {Option.GO_ALWAYS: _("Land it, and let every task of this epic change tests unasked.")}
+    options = {
+        Option.GO: _("Allow it, and land the task."),
+        **(for_the_epic if raised[0].kind == Kind.TESTS else {}),
+        Option.REVISE: _("Send it back to the executor, with your comment."),
+        Option.SKIP: _("Leave out this task and those that depend on it."),
+    }
+    verdicts = task.verdicts.filter(revision=task.revision, gate=Phase.REVIEW)
+    problems = [
+        *(signal.text for signal in raised[:SHOWN]),
+        *([f"And {len(raised) - SHOWN:,} more."] if len(raised) > SHOWN else []),
+        *(f"The reviewer's opinion: {verdict.judgement.summary}" for verdict in verdicts),
+    ]
+    _signalled(session, task, raised, options, task=task, problems=problems)
 
 
 def about_push(session: Session, story: Story, raised: list[Signal]) -> None:

@@ -80,7 +80,7 @@ def of_change(session: Session, task: Task, base: str, commit: str) -> Iterator[
         return
     if task.carries:  # What it carries has been answered for, or is a person's own work.
         base = clone.merge(base, task.carries).tree
-    changes, declared = clone.changes(base, commit), _approved_paths(session, task)
+    changes, declared = clone.changes(base, commit), approved_paths(session, task)
     if story.key or task.files:
         yield from _growth(f"task-{task.pk}", task.key, declared, [printable(change.path) for change in changes])
     added = _added_lines(clone.diff(base, commit)) if session.is_bobs or session.push != Session.Push.NO else {}
@@ -105,7 +105,7 @@ def of_change(session: Session, task: Task, base: str, commit: str) -> Iterator[
             yield from _destructive(task, path, lines, allowed)
 
 
-def _approved_paths(session: Session, task: Task) -> list[str]:
+def approved_paths(session: Session, task: Task) -> list[str]:
     """As a person saw them, whatever a redraft has added. A repair of the whole epic has those of all its stories."""
     story = task.story
     if not session.is_bobs:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from orchestration.models import Checkpoint, Session
+from sdd.models import Task
 
 Kind = Checkpoint.Kind
 
@@ -25,7 +26,17 @@ def rank(kind: str) -> int:
 def unanswered(session: Session, signals: Iterable[Signal]) -> list[Signal]:
     """In the order of the criteria. The first names the question, which shows them all and is answered for all."""
     granted = set(session.granted)
-    return sorted({s.key: s for s in signals if s.key not in granted}.values(), key=lambda signal: rank(signal.kind))
+    raised = {signal.key: signal for signal in signals if not granted & {signal.key, always(signal.kind)}}
+    return sorted(raised.values(), key=lambda signal: rank(signal.kind))
+
+
+def always(kind: str) -> str:
+    return f"{kind}:*"
+
+
+def doubts(session: Session, task: Task) -> list[Signal]:
+    """What still keeps a task from landing, whatever its reviewers say."""
+    return unanswered(session, (Signal(*doubt) for doubt in task.doubts))
 
 
 def in_order(checkpoints: Iterable[Checkpoint]) -> list[Checkpoint]:

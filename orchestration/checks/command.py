@@ -4,7 +4,7 @@ import time
 from collections import deque
 
 from kb import secrets
-from orchestration.checks import runners
+from orchestration.checks import reports, runners
 from orchestration.engine.job import Job
 from orchestration.git.worktrees import Worktree
 from orchestration.process.watch import End, Limits
@@ -27,11 +27,15 @@ def run_command(
     # In a script of several lines, any line that fails counts, and not just the last.
     argv = ["/bin/sh", "-ec" if "\n" in command else "-c", command]
     with open_room(job, worktree) as room:
-        file = room.scratch / "junit.xml"
+        folder, own = room.scratch / "reports", job.config.reports.get(name, "")
+        for stale in reports.find(worktree.path, own):
+            stale.unlink()
         # CI makes runners that would wait for a key, or write missing snapshots, run once and fail instead.
-        env = runners.report_options(file) | {"CI": "true"}
+        env = ({} if name == "setup" else reports.ask_for(folder)) | {"CI": "true"}
         ended = room.run(argv, env=env, limits=limits, on_stdout=lambda line: lines.append(line[:2000]))
-        output, report = runners.ANSI.sub("", "\n".join(lines)), runners.read_report(file)
+        files = reports.find(worktree.path, own) or reports.find(folder, "*.xml")
+        output, cases = runners.ANSI.sub("", "\n".join(lines)), reports.read(files, worktree.path)
+    report = runners.tally(cases, output)
     failures = report.failed if report else []
     if ended.end != End.EXITED:
         result, output = Result.TIMED_OUT, f"{output}\nDera stopped it: {ended.end.replace('_', ' ')}."
@@ -41,8 +45,8 @@ def run_command(
         result = Result.NO_TESTS
     elif not failures:  # Whatever the status says: `pytest | tee log` exits 0.
         result = Result.FAILED if ended.code else Result.PASSED
-    elif runners.names_every_failure(command, ended.code, output) and (
-        excused is None or set(failures) <= set(excused)
+    elif (excused is None or set(failures) <= set(excused)) and runners.names_every_failure(
+        command, ended.code, output, worktree.git.run("show", "HEAD:package.json", ok=(0, 128))[1], reports=bool(own)
     ):
         # A suite in which nothing passes proves nothing.
         result = Result.OLD_FAILURES if report and report.passed else Result.FAILED
@@ -51,4 +55,6 @@ def run_command(
     cut = len(output) > KEPT_CHARACTERS or len(lines) == READ_LINES
     kept, seconds = "[Earlier output is left out.]\n" * cut + output[-KEPT_CHARACTERS:], time.monotonic() - started
     kept = secrets.scrub(kept, guess=False)
-    return CheckRun(name=name, command=command, result=result, failures=failures, output=kept, seconds=seconds)
+    run = CheckRun(name=name, command=command, result=result, failures=failures, output=kept, seconds=seconds)
+    run.cases = cases
+    return run

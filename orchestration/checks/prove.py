@@ -37,15 +37,31 @@ def prove(job: Job, tree: str, parent: str, *, baseline: bool = False) -> Proof:
         return Proof(tree, setup, checks, [earlier[check] for check in checks.items()])
     runs = [CheckRun(name="test", result=Result.NO_TESTS)]
     if checks or (baseline and setup):
-        commit = job.clone.commit(tree, parent, "Under check")
-        with borrow(job.clone, "check") as worktree:
-            first = _round(job, worktree, commit, setup, checks, baseline)
-            if any(run.result == Result.FAILED for run in Proof(tree, setup, checks, first).objections(job.branch)):
-                first = _mark_flaky(first, _round(job, worktree, commit, setup, checks, baseline))
-        runs = first + ([] if checks else runs)
+        runs = try_out(job, tree, parent, setup, checks, baseline=baseline) + ([] if checks else runs)
     for run in runs:
         run.story, run.task, run.tree = job.story, job.attempt.task, tree
     return Proof(tree, setup, checks, CheckRun.objects.bulk_create(runs))
+
+
+def try_out(
+    job: Job, tree: str, parent: str, setup: str, checks: dict[str, str], *, baseline: bool = False
+) -> list[CheckRun]:
+    """Runs that are not saved. A check that fails gets a second go."""
+    commit = job.clone.commit(tree, parent, "Under check")
+    with borrow(job.clone, "check") as worktree:
+        first = _round(job, worktree, commit, setup, checks, baseline)
+        if any(run.result == Result.FAILED for run in Proof(tree, setup, checks, first).objections(job.branch)):
+            return _mark_flaky(first, _round(job, worktree, commit, setup, checks, baseline))
+    return first
+
+
+def testers(proof: Proof) -> list[str]:
+    """The checks that run tests, as opposed to linters."""
+    reporting = {run.name for run in proof.runs if run.cases is not None}
+    named = [
+        name for name, command in proof.checks.items() if name in reporting or "test" in f"{name} {command}".lower()
+    ]
+    return named or list(proof.checks)
 
 
 def _round(

@@ -1,9 +1,10 @@
 """What test runners say beyond their exit status."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
-from xml.etree import ElementTree
+
+from sdd import suite
+from sdd.cases import Case, Fate
 
 ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # For each runner: a line that shows it was the one running, and a line that shows it ran a test.
@@ -22,40 +23,47 @@ SIGNS = {
     "maven": (r"No tests to run\.|Tests run: \d", r"Tests run: [1-9]"),
     "gradle": (r"^> Task \S*:test\b", r"^> Task \S*:test(?! NO-SOURCE| SKIPPED)\b"),
 }
-PYTEST_ALONE = re.compile(r"[^;&|\n`$]*\bpytest\b[^;&|\n`$]*")
-MAX_REPORT = 100_000_000
+ALONE = re.compile(r"[^;&|\n`$]*")
+RUNNER = re.compile(r"\b(pytest|vitest|unittest|manage\.py test)\b|\bnode .*--test\b")
+PACKAGE_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun)(?: run)? (test[\w:-]*)")
+UNNAMED_FAULT = re.compile(
+    r"stopping after \d+ failure|Required test coverage .* not reached|Unhandled Error|does not meet .*threshold"
+    r"|unexpected successes=|--bail|--failfast"
+)
 
 
-class Report(NamedTuple):
+class Tally(NamedTuple):
     passed: int
     failed: list[str]
 
 
-def report_options(report: Path) -> dict[str, str]:
-    """Has pytest, wherever in a command it runs, name each test that failed."""
-    return {"PYTEST_ADDOPTS": f'--junitxml="{report}"'}
-
-
-def read_report(file: Path) -> Report | None:
-    if file.is_symlink() or not file.is_file() or file.stat().st_size > MAX_REPORT:
+def tally(cases: list[Case] | None, output: str) -> Tally | None:
+    """From the report; or from the output of unittest, which writes none."""
+    if cases is not None:
+        failed = {str(case) for case in cases if case.fate == Fate.FAILED}
+        return Tally(sum(case.fate == Fate.PASSED for case in cases), sorted(failed))
+    endings = re.findall(r"^Ran (\d+) tests? in .*\s+^FAILED \((.*)\)$", output, re.MULTILINE)
+    named = re.findall(r"^={70}\n(?:FAIL|ERROR): (.*)$", output, re.MULTILINE)
+    counts = {name: int(number) for name, number in re.findall(r"(\w[\w ]*)=(\d+)", endings[0][1])} if endings else {}
+    if len(endings) != 1 or len(named) != counts.get("failures", 0) + counts.get("errors", 0):
         return None
-    try:
-        cases = [(case, {child.tag for child in case}) for case in ElementTree.parse(file).iter("testcase")]
-    except ElementTree.ParseError:
-        return None
-    failed = {f"{case.get('classname')}::{case.get('name')}" for case, tags in cases if tags & {"failure", "error"}}
-    return Report(sum(not tags & {"failure", "error", "skipped"} for _, tags in cases), sorted(failed))
+    return Tally(max(int(endings[0][0]) - sum(counts.values()), 0), sorted(set(named)))
 
 
-def ran_no_test(output: str, report: Report | None) -> bool:
+def ran_no_test(output: str, counted: Tally | None) -> bool:
     """True if a runner that Dera recognises ran, and no runner ran a test."""
     seen = [bool(re.search(ran, output, re.M)) for there, ran in SIGNS.values() if re.search(there, output, re.M)]
-    if report:
-        seen.append(bool(report.passed or report.failed))
+    if counted:
+        seen.append(bool(counted.passed or counted.failed))
     return bool(seen) and not any(seen)
 
 
-def names_every_failure(command: str, status: int, output: str) -> bool:
-    """Whether the failed tests are the whole reason for this status, and no test was left unrun because of them."""
-    stopped = re.search(r"stopping after \d+ failure|Required test coverage .* not reached", output)
-    return status == 1 and bool(PYTEST_ALONE.fullmatch(command)) and not stopped
+def names_every_failure(command: str, status: int, output: str, package: str = "", *, reports: bool = False) -> bool:
+    """Whether the failed tests are the whole reason for this status, and nothing was left unrun because of them.
+
+    `package` is the text of package.json. With `reports`, the user has said that this command is a test runner.
+    """
+    if script := PACKAGE_SCRIPT.fullmatch(command):
+        command = suite.test_script(package, script[1]) + ";" * bool(suite.test_script(package, f"post{script[1]}"))
+    is_runner = ALONE.fullmatch(command) and (reports or RUNNER.search(command))
+    return status == 1 and bool(is_runner) and not UNNAMED_FAULT.search(f"{command}\n{output}")

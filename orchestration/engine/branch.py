@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from orchestration.bob import surface
 from orchestration.engine import release
 from orchestration.engine.states import IllegalMove, move, tell
 from orchestration.models import Checkpoint, Session
@@ -59,6 +60,8 @@ def move_branch(
         raise IllegalMove("The checks have not passed on this tree.")
     if task and not (task.exempt or _passed_gates(task) >= GATES):
         raise IllegalMove(f"{task.key} does not hold both verdicts for this revision.")
+    if task and surface.doubts(session, task):
+        raise IllegalMove(f"No person has allowed what {task.key} does to the tests, or to other tasks' lines.")
     if joining and not _passed_quality_gate(joining):
         raise IllegalMove(f"{joining.key} does not hold its quality gate's verdict for this commit.")
     config = session.config

@@ -86,9 +86,9 @@ class Feedback(BaseModel):
             *(str(finding) for finding in self.findings),
             *(f"Criterion {unmet.status}: {unmet.text} ({unmet.evidence})" for unmet in self.unmet),
             *(f"Failed test: {test}" for test in self.failed_tests),
-            *(f"{c.name} (`{c.command}`): {c.result}\n{_tail(c.output)}".strip() for c in self.checks if c.command),
+            *(f"{c.name} (`{c.command}`): {c.result}\n{tail(c.output)}".strip() for c in self.checks if c.command),
         ]
 
 
-def _tail(output: str) -> str:
+def tail(output: str) -> str:
     return "\n".join(output.strip().splitlines()[-12:])

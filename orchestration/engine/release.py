@@ -93,6 +93,9 @@ def act_on(session: Session, checkpoint: Checkpoint) -> None:
         story.refresh_from_db()
         fields = {"status": Status.RUNNING, "waits_for": "", "errors": 0} | _story_fields(session, story, checkpoint)
         move(session, story, "Done." if fields["status"] == Status.DONE else "Released.", **fields)
+    if answer == Option.GO_ALWAYS:
+        for key in session.checkpoints.filter(answer="", kind=checkpoint.kind).values_list("key", flat=True):
+            withdraw(session, key, f"checkpoint {checkpoint.pk} has allowed this for the whole epic.")
     if answer == Option.PAUSE:
         leases.take(session.attempts)
         move_session(session, Session.Status.PAUSED, f"Paused, with everything saved. `{session.command}` goes on.")
@@ -103,6 +106,8 @@ def _allow(session: Session, checkpoint: Checkpoint) -> None:
     if checkpoint.answer == Option.GO:
         session.granted += checkpoint.grants
         session.push = Session.Push.YES if pushing else session.push
+    elif checkpoint.answer == Option.GO_ALWAYS:
+        session.granted += [surface.always(checkpoint.kind)]
     elif checkpoint.answer == Option.ACCEPT:
         session.unconfined |= checkpoint.kind == Kind.SANDBOX
         session.push = Session.Push.NO if pushing else session.push

@@ -1,6 +1,8 @@
 """Dera's own checks, after every edit."""
 
 from orchestration.bob import asks, signals, surface
+from orchestration.checks.clashes import dropped_lines
+from orchestration.checks.guard import Guard
 from orchestration.engine import setbacks
 from orchestration.engine.feedback import CHECKS, Feedback
 from orchestration.engine.job import Job
@@ -38,10 +40,12 @@ def run(job: Job) -> None:
         and all(change.mode in PLAIN_MODES for change in changes)
         and not task.verdicts.exists()  # Taking the code out is no answer to a reviewer.
     )
+    guard = Guard(job, candidate.head, changes, candidate.proof)
+    fields = candidate.fields | {"doubts": [*guard.compare(), *guard.replay(), *dropped_lines(job)]}
     with job.concluding(Attempt.Outcome.PASSED):
         message = "; ".join(map(str, candidate.proof.runs)) + ("; no code changed, so it needs no review" * exempt)
         phase = Phase.LAND if exempt else Phase.QA
-        move(job.session, task, message, phase=phase, exempt=exempt, repairs=0, **candidate.fields)
+        move(job.session, task, message, phase=phase, exempt=exempt, repairs=0, **fields)
 
 
 def _breaks_its_flow(job: Job, candidate: Candidate) -> str:

@@ -71,6 +71,8 @@ def revision(job: Job, base: str, commit: str) -> tuple[dict[str, Any], str]:
         commit = clone.commit(clone.without(commit, discarded), base, "Work in progress")
     added, removed = clone.size(base, commit)
     fields = {"revision": task.revision + 1, "base": base, "commit": commit, "exempt": False, "checks": ""}
+    if task.commit and base != task.base:
+        fields["clashes"] = [*task.clashes, [task.commit, base]]
     return fields | {"added": added, "removed": removed}, printable(", ".join(change.path for change in discarded))
 
 

@@ -1,5 +1,6 @@
 """QA and tech review, one after the other."""
 
+from orchestration.bob import surface
 from orchestration.engine import setbacks
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.job import Job
@@ -25,6 +26,7 @@ def run(job: Job) -> None:
         untouched=[path for path in task.files if not any(covers(path, changed) for changed in task.changed)],
         undeclared=[path for path in task.changed if task.files and not any(covers(f, path) for f in task.files)],
         altered_tests=[printable(c.path) for c in changes if c.status != "A" and is_test(c.path)],
+        doubts=[signal.text for signal in surface.doubts(job.session, task)],
         earlier=Feedback(**task.feedback) if task.feedback else None,
     )
     with job.concluding(Attempt.Outcome.PASSED if verdict.passed else Attempt.Outcome.REJECTED):

@@ -1,10 +1,14 @@
 """The merge queue: one task at a time, on the tip as it is now."""
 
-from orchestration.engine.branch import Proof, move_branch
+from orchestration.bob import asks, surface
+from orchestration.checks.guard import Guard
+from orchestration.engine.branch import Overtaken, Proof, move_branch
 from orchestration.engine.job import Job
 from orchestration.models import Attempt
 from orchestration.phases.integrate import integrate
 from sdd.models import Phase, Task
+
+ALLOWED: dict[str, str] = {surface.Kind.TESTS: "changed tests", surface.Kind.DROPPED: "lines lost in a merge"}
 
 
 def run(job: Job) -> None:
@@ -12,6 +16,14 @@ def run(job: Job) -> None:
     if candidate is None:
         return
     task, proof = job.task, candidate.proof
+    if candidate.head != task.base:  # Tests that have landed since are held to as well.
+        task.doubts += Guard(job, candidate.head, candidate.changes, proof).compare()
+    if surface.doubts(job.session, task):
+        with job.concluding(Attempt.Outcome.WAITING):
+            if not (raised := surface.doubts(job.session, task)):
+                raise Overtaken
+            asks.about_doubts(job.session, task, raised)
+        return
     commit = job.clone.commit(
         proof.tree, candidate.head, _message(task, proof), tuple(job.session.author), task.carries
     )
@@ -24,12 +36,14 @@ def run(job: Job) -> None:
 def _message(task: Task, proof: Proof) -> str:
     words = {verdict.gate: verdict.word for verdict in task.verdicts.filter(revision=task.revision)}
     unverified = not all(run.green for run in proof.runs)
+    allowed = sorted({ALLOWED[kind] for kind, *_ in task.doubts})
     trailers = {
         "Dera-Task": task.key,
         "Dera-Checks": "unverified; " * unverified + ", ".join(f"{run.name} {run.result}" for run in proof.runs),
         "Dera-QA": words.get(Phase.QA, "exempt (no code)"),
         "Dera-Review": words.get(Phase.REVIEW, "exempt (no code)"),
         "Dera-Corrections": str(task.corrections),
+        **({"Dera-Allowed": ", ".join(allowed)} if allowed else {}),
     }
     return message(f"{task.key}: {task.title}", trailers)
 

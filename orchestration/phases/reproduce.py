@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestration.checks.prove import commands, prove
+from orchestration.checks.prove import commands, prove, testers
 from orchestration.engine import questions, setbacks
 from orchestration.engine.feedback import CHECKS, Feedback
 from orchestration.engine.job import Job
@@ -51,8 +51,7 @@ def fails(job: Job, base: str, tree: str) -> list[CheckRun]:
         return []
     proof = prove(job, tree, base)
     # A linter that dislikes the new test has not shown the bug.
-    testers = [name for name, command in proof.checks.items() if "test" in f"{name} {command}".lower()] or proof.checks
-    runs = [run for run in proof.setbacks(job.story) if run.result == Result.FAILED and run.name in testers]
+    runs = [run for run in proof.setbacks(job.story) if run.result == Result.FAILED and run.name in testers(proof)]
     for run in runs:
         run.result = Result.REPRODUCED
         run.save(update_fields=["result"])
