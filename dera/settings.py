@@ -126,12 +126,14 @@ LLAMACPP_URL = env.str("LLAMACPP_URL", default="http://127.0.0.1:8082")
 SOCKET_FOLDER = home.socket_folder(DERA_HOME)
 DERA_PRIVATE_PATHS = [SOCKET_FOLDER]  # hidden from agents, like the runtime root
 
+WAL_BYTES = 4_000_000
 DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": str(DERA_HOME / "data/dera.sqlite3")}}
 if env.str("DATABASE_URL", default=""):
     DATABASES["default"] = env.db_url("DATABASE_URL")
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A deferred transaction that reads and then writes fails at once under contention; an immediate one waits.
-    PRAGMAS = "PRAGMA synchronous=NORMAL"  # The launcher turns WAL on, once it knows that the file is Dera's.
+    # The launcher turns WAL on, once it knows that the file is Dera's, and orchestration.wal empties the log.
+    PRAGMAS = f"PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit={WAL_BYTES}"
     DATABASES["default"]["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": PRAGMAS}  # type: ignore[assignment]
     DERA_PRIVATE_PATHS += [Path(DATABASES["default"]["NAME"] + suffix) for suffix in ("", "-wal", "-shm")]
 

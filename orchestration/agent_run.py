@@ -12,13 +12,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.db.models import Sum
 
 from kb.markers import LONGEST, Markers
-from orchestration import prompts
+from orchestration import caps, prompts, providers
 from orchestration.agents import ADAPTERS
 from orchestration.agents.definitions import Definition
-from orchestration.agents.protocol import MCP_TOKEN, MCP_URL, Entry, Reply, Request, Usage
+from orchestration.agents.protocol import MCP_TOKEN, MCP_URL, Entry, Failure, Reply, Request
 from orchestration.bob import drafts, epic_context
 from orchestration.checks.install import set_up
 from orchestration.checks.prove import commands
@@ -52,6 +51,10 @@ INSTRUCTIONS = ["CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"]
 @contextmanager
 def workplace(job: Job) -> Iterator[Worktree]:
     """A task keeps its worktree until it ends, so that the paths in its executor's conversation stay true."""
+    if job.phase != Phase.ATTACH:  # Work that has to wait takes none.
+        names = cast(job)
+        providers.choose(job, job.config.agent(names))
+        caps.admit(job, next(filter(None, names)))
     unfinished = Task.objects.filter(story__epic__project=job.session.epic.project).exclude(status__in=FINAL)
     reserved = {
         f"task-{pk}" for pk in unfinished.filter(attempts__isnull=False).values_list("pk", flat=True).distinct()
@@ -92,7 +95,11 @@ class AgentRun:
         self.edits = job.phase in EDITING
         task, names = job.attempt.task, cast(job)
         self.name = next(filter(None, names))
-        self.agent = job.config.agent(names)
+        usual = job.config.agent(names)
+        self.agent = usual if job.phase == Phase.ATTACH else providers.choose(job, usual)
+        if self.agent is not usual:
+            said = f"{usual.adapter} is at its usage limit, so its fallback, {self.agent.adapter}, does {job.phase}."
+            tell(job.session, "note", said, task)
         self.adapter = ADAPTERS[str(self.agent.adapter)]
         defined = job.session.definitions
         built_in = team.TEAM[self.name].about if self.name in team.TEAM and not job.story.epic.source else ""
@@ -112,6 +119,8 @@ class AgentRun:
 
         An agent that ends its turn by consulting the knowledge base gets another, with the answers.
         """
+        if resume and (not self.adapter.program or self._is_anothers(resume)):
+            resume = ""
         for turn in range(CONSULTS + 1):
             try:
                 reply = self._turn(resume, role, schema, context, answering=bool(turn and resume))
@@ -153,6 +162,7 @@ class AgentRun:
         own, given = self._mcp(), environment.inherited([*adapter.variables(), *job.config.sandbox.env])
         keys = [value for name, value in (given | own).items() if SECRET_NAME.search(name) and len(value) >= 12]
         transcript = Transcript(job, adapter, keeps_conversation=self.edits, take=self.briefing.take, keys=keys)
+        cost = caps.book(job, self.name, str(self.agent.adapter), budgets=adapter.budgets)
         with open_room(job, self.worktree) as room:
             request = Request(
                 role=Phase.DEVELOP if first_step else role,
@@ -173,6 +183,7 @@ class AgentRun:
                 model=self.agent.model or (self.definition.model if self.agent.adapter == "claude" else ""),
                 command=self.agent.command,
                 tools=self.definition.tools,
+                usd=cost.allowed_usd,
             )
             argv, stdin, env = adapter.invocation(request)
             (room.scratch / "stdin").write_text(stdin)
@@ -184,7 +195,7 @@ class AgentRun:
                     variables=adapter.variables(),
                     access=adapter.access() if is_confined(job) else None,
                     stdin=room.scratch / "stdin",
-                    limits=Limits(job.seconds, limits.silence_seconds, int(limits.output_mb * 1e6)),
+                    limits=Limits(cost.allowed_seconds, limits.silence_seconds, int(limits.output_mb * 1e6)),
                     on_stdout=transcript.stdout,
                     on_stderr=transcript.stderr,
                     on_tick=transcript.tick,
@@ -199,14 +210,19 @@ class AgentRun:
                 raise
             finally:
                 transcript.flush(last=True)
-                self._book(adapter.reply)
+                caps.settle(cost, adapter.reply)
                 self._ended(success=succeeded)
+        if (ended.end == End.TIMEOUT and cost.allowed_seconds < job.seconds) or (
+            reply.failure == Failure.LIMIT_REACHED and (cost.usd or 0) >= cost.allowed_usd - 0.01
+        ):
+            raise caps.Capped(self.name)
         if ended.end != End.EXITED:
             raise PhaseError(
                 ended.end, "Dera stopped the agent at this limit. `limits` or `timeouts` in the settings moves it."
             )
         if reply.failure:
-            raise PhaseError(reply.failure, transcript.clean(reply.detail), reply.retry_at)
+            providers.take_note(self.agent, reply)
+            raise PhaseError(reply.failure, transcript.clean(reply.detail), adapter=str(self.agent.adapter))
         ending = Markers()
         ending.take(reply.text[-LONGEST:])
         self.consulted, reply.text = (
@@ -214,6 +230,9 @@ class AgentRun:
             transcript.clean(reply.text, guess=not schema),
         )
         return reply
+
+    def _is_anothers(self, conversation: str) -> bool:
+        return Cost.objects.filter(conversation=conversation).exclude(adapter=str(self.agent.adapter)).exists()
 
     def _mcp(self) -> dict[str, str]:
         """The variables with which it reaches the knowledge base."""
@@ -263,18 +282,3 @@ class AgentRun:
         files = [path for meta, _, path in listed if meta.startswith("100") and path.endswith(".md")]
         wanted = [path for path in files if not any(fnmatch(path, pattern) for pattern in skipped)]
         return {printable(path): printable(clone.read(self.base, path) or "") for path in wanted}
-
-    def _book(self, reply: Reply) -> None:
-        """Both CLIs report a conversation's running total, so the earlier runs of this one are taken off."""
-        total = reply.usage or Usage()
-        earlier = Cost.objects.filter(conversation=reply.conversation).exclude(conversation="")
-        before = earlier.aggregate(**{name: Sum(name, default=0) for name in ("input_tokens", "output_tokens", "usd")})
-        Cost.objects.create(
-            attempt=self.job.attempt,
-            adapter=str(self.agent.adapter),
-            model=reply.model,
-            conversation=reply.conversation,
-            input_tokens=max(total.input_tokens - before["input_tokens"], 0),
-            output_tokens=max(total.output_tokens - before["output_tokens"], 0),
-            usd=None if total.usd is None else max(total.usd - before["usd"], 0),
-        )

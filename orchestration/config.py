@@ -6,7 +6,16 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
 
 FOLDER = ".dera-core"
 FILE = f"{FOLDER}/project-config.yaml"
@@ -31,7 +40,8 @@ def _report_path(pattern: str) -> str:
 Script = Annotated[str, BeforeValidator(lambda value: "\n".join(map(str, value)) if isinstance(value, list) else value)]
 Shell = Annotated[Script, StringConstraints(strip_whitespace=True, min_length=1)]
 InWorktree = Annotated[str, AfterValidator(_report_path)]
-Seconds = Annotated[float, Field(gt=0, le=10**9)]
+Amount = Annotated[float, Field(gt=0, le=10**9)]
+Seconds = Amount
 
 
 def is_setting(path: str) -> bool:
@@ -52,7 +62,7 @@ class Section(BaseModel):
         return {key: value for key, value in data.items() if value != ""} if isinstance(data, dict) else data
 
 
-class Agent(Section):
+class Program(Section):
     adapter: Literal["claude", "codex", "command"] | None = None
     command: Annotated[list[str], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)] = []
     model: str = ""
@@ -64,6 +74,44 @@ class Agent(Section):
         if self.adapter == "command" and not self.command:
             raise ValueError("the command adapter needs a `command`")
         return self
+
+
+class Agent(Program):
+    fallback: Annotated[Program, _short_for("adapter")] | None = None
+
+    @model_validator(mode="after")
+    def needs_another_adapter(self) -> Self:
+        if self.fallback and not self.fallback.adapter:
+            raise ValueError("a `fallback` needs an `adapter` or a `command`")
+        return self
+
+
+class Cap(Section):
+    usd: Amount = 400
+    tokens: PositiveInt = 2_000_000_000
+    runs: PositiveInt = 10_000
+    hours: Amount = 400
+
+
+class EpicCap(Cap):
+    usd: Amount = 250
+    tokens: PositiveInt = 1_000_000_000
+    runs: PositiveInt = 5000
+    hours: Amount = 200
+
+
+class TaskCap(Cap):
+    usd: Amount = 25
+    tokens: PositiveInt = 100_000_000
+    runs: PositiveInt = 60
+    hours: Amount = 12
+
+
+class Caps(Section):
+    task: TaskCap = TaskCap()
+    epic: EpicCap = EpicCap()
+    agent: Cap = Cap()
+    day: Cap = Cap()
 
 
 class Sandbox(Section):
@@ -118,6 +166,7 @@ class Config(Section):
     pull_request_poll_seconds: Seconds = 60
     kb: Annotated[Knowledge, _short_for("enabled")] = Knowledge()
     sandbox: Sandbox = Sandbox()
+    caps: Caps = Caps()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
 
@@ -127,5 +176,5 @@ class Config(Section):
         default = default.model_copy(update={"model": default.model or self.default_model})
         own = next((self.agents[name] for name in names if name in self.agents), default)
         if own.adapter in {None, default.adapter}:
-            return default.model_copy(update=own.model_dump(exclude_defaults=True))
+            return default.model_copy(update={name: value for name, value in own if value})
         return own

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from orchestration.config import APP_FILES, FILE, FOLDER, PRO_FILE, Config, Section
+from orchestration.config import APP_FILES, FILE, FOLDER, PRO_FILE, Agent, Config, Section
 from sdd.errors import BadInput
 from sdd.formats.yaml_text import set_value
 from sdd.text import read_text
@@ -137,7 +137,8 @@ def _parse(text: str, path: Path, notes: list[str]) -> Config:
         keys = [str(part) for part in first["loc"]]
         problem = PLAIN_WORDS.get(first["type"], first["msg"].removeprefix("Value error, "))
         if first["type"] == "extra_forbidden":
-            sections = [Config] if len(keys) == 1 else [each for each in Section.__subclasses__() if each != Config]
+            inner: list[type[Section]] = [Agent, *(each for each in Section.__subclasses__() if each != Config)]
+            sections = [Config] if len(keys) == 1 else inner
             remedy = suggest(keys[-1], [name for section in sections for name in section.model_fields])
         else:
             remedy = suggest(str(first["input"]), re.findall(r"'(\w+)'", problem))

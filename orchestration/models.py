@@ -218,6 +218,11 @@ class Cost(models.Model):
     input_tokens = models.PositiveBigIntegerField(_("input tokens"), default=0)
     output_tokens = models.PositiveBigIntegerField(_("output tokens"), default=0)
     usd = models.FloatField(null=True, blank=True)
+    agent = models.TextField(_("agent"), blank=True)
+    seconds = models.FloatField(null=True, blank=True, help_text="Null while it runs, or if its worker was lost.")
+    allowed_usd = models.FloatField(default=0, help_text="Its share of the caps.")
+    allowed_seconds = models.FloatField(default=0)
+    created_at = models.DateTimeField(_("created at"), auto_now_add=True, db_index=True)
 
     class Meta:
         verbose_name = _("cost")
@@ -225,6 +230,16 @@ class Cost(models.Model):
 
     def __str__(self) -> str:
         return f"{self.adapter}: {'unknown' if self.usd is None else f'${self.usd:.2f}'}"
+
+
+class Pause(models.Model):
+    """A provider whose usage limit is reached, for every run on this root."""
+
+    provider = models.CharField(max_length=1000, unique=True)
+    until = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.provider
 
 
 class Checkpoint(models.Model):
@@ -240,6 +255,7 @@ class Checkpoint(models.Model):
         SCOPE = "C006", _("Scope has grown (C006)")
         ACCESS = "C007", _("Missing access (C007)")
         CHECKS = "checks", _("Checks cannot prove the work")
+        CAP = "cap", _("A cap is reached")
         TESTS = "tests", _("Changed tests")
         DROPPED = "dropped", _("Lines lost in a merge")
         BY_HAND = "by_hand", _("A step for a person")
@@ -271,7 +287,7 @@ class Checkpoint(models.Model):
     )
     story = models.ForeignKey(Story, models.CASCADE, related_name="checkpoints", verbose_name=_("story"))
     kind = models.CharField(_("kind"), max_length=20, choices=Kind)
-    key = models.CharField(max_length=100, help_text="All work that waits for this key resumes with the answer.")
+    key = models.CharField(max_length=100, db_index=True, help_text="All work that waits for it resumes together.")
     wording = models.JSONField(help_text="Its sentences and their facts, kept apart so that they can be translated.")
     gate = models.CharField(_("gate"), max_length=50, blank=True)
     problems = models.JSONField(default=list, blank=True)

@@ -67,10 +67,11 @@ class Setup:
             default = self.config.agents.get("default", Agent())
             self.config.agents["default"] = default.model_copy(update={"adapter": preferred or self._installed_cli()})
         agent = self.config.agent(names)
-        program = agent.command[0] if agent.command else ADAPTERS[str(agent.adapter)].program
-        if not shutil.which(checkout / program if os.sep in program else program, path=self.search_path):
-            remedy = f"Install it and put it on PATH, or choose another agent in {FILE}."
-            raise BadInput(f"The agent program `{program}` was not found.", remedy)
+        for each in filter(None, [agent, agent.fallback]):
+            program = each.command[0] if each.command else ADAPTERS[str(each.adapter)].program
+            if not shutil.which(checkout / program if os.sep in program else program, path=self.search_path):
+                remedy = f"Install it and put it on PATH, or choose another agent in {FILE}."
+                raise BadInput(f"The agent program `{program}` was not found.", remedy)
         return agent
 
     def _installed_cli(self) -> str:

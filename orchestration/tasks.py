@@ -5,6 +5,7 @@ import logging
 from celery import Task, shared_task
 
 from orchestration.bob import follow_up
+from orchestration.caps import Capped
 from orchestration.engine import chains, leases, setbacks
 from orchestration.engine.branch import Overtaken
 from orchestration.engine.job import Interrupted, Job, PhaseError
@@ -47,6 +48,8 @@ def _run(job: Job) -> None:
             job.work.refresh_from_db()
             if isinstance(stop, Interrupted):
                 tell(job.session, "interrupted", f"The worker stopped during {job.phase}.", job.attempt.task)
+    except Capped as stop:
+        setbacks.capped(job, stop.agent)
     except PhaseError as error:
         setbacks.fail(job, error)
     except Exception as error:

@@ -17,6 +17,16 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--plans", type=Path, help="A folder of public plans with expected.json files, to try as well.")
+    parser.addoption("--sweep", action="store_true", help="Strike at every fault point, and not at a sample.")
+    parser.addoption("--seed", type=int, default=0, help="Decides which fault points strike in one run.")
+
+
+def pytest_terminal_summary(terminalreporter):
+    passed = terminalreporter.stats.get("passed", [])
+    if struck := {point for report in passed for point in dict(report.user_properties).get("points", [])}:
+        terminalreporter.line(
+            f"{len(struck)} faults were survived, at {len({p.split(' at ', 1)[1] for p in struck})} points."
+        )
 
 
 def pytest_sessionfinish(session):

@@ -48,6 +48,7 @@ class Claude(JsonLines):
     program = "claude"
     login_check = ["auth", "status"]
     login_remedy = "Run `claude auth login`."
+    budgets = True
     reads = ["CLAUDE.md", ".claude/*"]
 
     def __init__(self) -> None:
@@ -87,6 +88,7 @@ class Claude(JsonLines):
             # The change under review must not configure its own reviewer.
             *([] if request.edits else ["--setting-sources", "user"]),
             *(["--model", request.model] if request.model else []),
+            *(["--max-budget-usd", f"{max(request.usd, 0.01):.2f}"] if request.usd else []),
             *(["--json-schema", json.dumps(request.schema)] if request.schema else []),
             *(["--resume", request.resume] if request.resume else []),
         ]

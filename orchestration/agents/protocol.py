@@ -49,6 +49,7 @@ class Request:
     searches: bool = False  # the web
     step: str = ""  # within the role
     story: str = ""
+    usd: float = 0  # the most that it may spend
 
 
 class Invocation(NamedTuple):
@@ -88,6 +89,7 @@ class Adapter(ABC):
     program: ClassVar[str] = ""
     login_check: ClassVar[list[str]] = []
     login_remedy: ClassVar[str] = ""
+    budgets: ClassVar[bool] = False  # It stops at `Request.usd`.
     reads: ClassVar[list[str]] = []  # the instruction files that it loads by itself when it edits
 
     def __init__(self) -> None:

@@ -53,7 +53,7 @@ class Guard:
             yield from self._read_the_diff(change.path)
 
     def replay(self) -> Iterator[Signal]:
-        if not (tree := self._base_suite_on_new_code()):
+        if not self.job.story.has_tests or not (tree := self._base_suite_on_new_code()):
             return
         now = {run.name: run for run in self.proof.runs}
         checks = {
@@ -111,7 +111,8 @@ class Guard:
     def _alters_the_suite(self, path: str) -> bool:
         old, new = (side.get(path, "") for side in (self.old, self.new))
         belongs = path in self.scripts or suite.belongs(path, old or new)
-        return belongs and suite.part(path, old) != suite.part(path, new)
+        starts_it = path not in self.old and PurePosixPath(path).name in {"Makefile", suite.PACKAGE}  # so is no change
+        return belongs and not starts_it and suite.part(path, old) != suite.part(path, new)
 
     def _is_named(self, path: str) -> bool:
         """A folder is leave to work there, and names no file."""

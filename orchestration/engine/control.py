@@ -9,7 +9,7 @@ from orchestration.bob import cycle, surface
 from orchestration.engine import leases, release
 from orchestration.engine.advance import advance
 from orchestration.engine.states import Actor, Refused, locked, move, move_session, note_decision, revive
-from orchestration.models import Checkpoint, Session
+from orchestration.models import Checkpoint, Pause, Session
 from sdd.models import FINAL, Phase, Status, Story
 
 BEFORE_THE_END = {Phase.PREPARE, Phase.PLANNING, Phase.DOCUMENTS, Phase.VALIDATION, Phase.REDRAFT, Phase.DEVELOPMENT}
@@ -29,6 +29,7 @@ def resume(session_id: int, by: Actor) -> None:
             note_decision(session, by, "resume the run")
             move_session(session, Session.Status.RUNNING, "The run goes on.")
         # A person who goes on has perhaps changed the agent or the account. Finding the limit again costs nothing.
+        Pause.objects.all().delete()
         session.tasks.exclude(not_before=None).update(not_before=None)
         session.epic.stories.update(not_before=None)
         advance(session)

@@ -19,8 +19,8 @@ class Interrupted(Exception):
 class PhaseError(Exception):
     """The phase could not do its work, which says nothing about the work itself."""
 
-    def __init__(self, failure: str, detail: str, retry_at: datetime | None = None) -> None:
-        self.failure, self.detail, self.retry_at = failure, detail[-2000:], retry_at
+    def __init__(self, failure: str, detail: str, retry_at: datetime | None = None, adapter: str = "") -> None:
+        self.failure, self.detail, self.retry_at, self.adapter = failure, detail[-2000:], retry_at, adapter
         super().__init__(f"{failure.replace('_', ' ')}: {self.detail}")
 
 

@@ -21,6 +21,12 @@ NO_ACCESS: dict[str, str] = {
     Failure.NO_CREDIT: _("An agent cannot work: its account has no credit."),
     Failure.UNKNOWN_MODEL: _("An agent cannot work: its model is unknown."),
 }
+CAPPED = {
+    "task": _("%(task)s has used what one task may."),
+    "epic": _("This epic has used what one epic may."),
+    "agent": _("The agent %(agent)s has used what one agent may in 24 hours."),
+    "day": _("Agents have used what they may in 24 hours."),
+}
 INDISPENSABLE = "stories"  # the one planning step without which there is nothing to build
 SKIPS: dict[str, str] = {
     Option.SKIP: _("Leave out this task and those that depend on it."),
@@ -92,16 +98,40 @@ def repeated_errors(session: Session, work: Task | Story, phase: str) -> None:
     )
 
 
-def missing_access(session: Session, work: Task | Story, failure: str, detail: str) -> None:
+def missing_access(session: Session, work: Task | Story, failure: str, detail: str, adapter: str) -> None:
     ask(
         session,
         work,
         Kind.ACCESS,
-        key=f"access-{failure}",
+        key=access_key(failure, adapter),
         reason=NO_ACCESS[failure],
         suggestion=_("Log in, add credit or correct the model in %(file)s, and retry. `dera doctor` checks the login."),
         options={Option.RETRY: _("Start the waiting work again.")},
-        problems=[detail],
+        problems=[f"{adapter}: {detail}"],
+    )
+
+
+def access_key(failure: str, adapter: str) -> str:
+    return f"access-{failure}-{adapter}"
+
+
+def capped(session: Session, work: Task | Story, scope: str, key: str, reached: list[str], agent: str) -> None:
+    task = work if scope == "task" and isinstance(work, Task) else None
+    ask(
+        session,
+        work,
+        Kind.CAP,
+        key=key,
+        reason=CAPPED[scope],
+        facts={"task": work.key, "agent": agent},
+        suggestion=_("All work so far is kept. To raise the cap for good, change `caps` in %(file)s, and retry."),
+        options={
+            Option.GO: _("Allow as much again."),
+            Option.RETRY: _("Read the settings again, and go on if they allow it."),
+            **(_skips(task) if task else {}),
+        },
+        problems=reached,
+        task=task,
     )
 
 

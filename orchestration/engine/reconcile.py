@@ -12,6 +12,7 @@ from django.db import connection
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
+from orchestration import wal
 from orchestration.bob.exports import Exporter
 from orchestration.engine import chains, control, leases
 from orchestration.engine.advance import advance
@@ -38,6 +39,8 @@ def run_forever() -> None:
                 reconcile(resend_after=RESEND_AFTER if tick else timedelta())
             if tick % 2 == 0:
                 exporter.refresh()
+                if connection.vendor == "sqlite":
+                    wal.checkpoint(connection.settings_dict["NAME"])
         except Exception:
             logger.exception("The reconciler failed, and will try again.")
             connection.close()

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from orchestration import caps
 from orchestration.agents.protocol import Failure
 from orchestration.bob import cycle
 from orchestration.engine import questions
@@ -16,7 +17,7 @@ from orchestration.process.watch import End
 from sdd.gates import MAX_ERRORS, MAX_REPAIRS
 from sdd.models import EDITING, FINAL, Phase, Status, Task
 
-UNKNOWN_RESET = timedelta(minutes=15)
+SHARE_WAIT = timedelta(seconds=10)
 TOO_BIG = {End.TIMEOUT, Failure.LIMIT_REACHED, Failure.CONTEXT_TOO_LONG}  # These speak of the story, not the machine.
 
 
@@ -56,13 +57,11 @@ def fail(job: Job, error: PhaseError) -> None:
         if work.status in FINAL:  # A delivery failed after the run was aborted. `dera run` delivers it again.
             tell(session, "note", f"{job.phase} failed, {error}")
         elif error.failure in questions.NO_ACCESS:
-            questions.missing_access(session, work, error.failure, error.detail)
-        elif waits:
-            now = timezone.now()
-            reset = error.retry_at if error.retry_at and error.retry_at > now else now + UNKNOWN_RESET
-            message = f"usage limit reached; it resumes at {reset.astimezone():%Y-%m-%d %H:%M %Z}"
-            move(session, work, message, not_before=reset)
-        else:
+            questions.missing_access(session, work, error.failure, error.detail, error.adapter)
+        elif waits and error.retry_at:
+            message = f"usage limit reached; it resumes at {error.retry_at.astimezone():%Y-%m-%d %H:%M %Z}"
+            move(session, work, message, not_before=error.retry_at)
+        elif not waits:
             recoverable = work.errors + 1 < MAX_ERRORS
             tell(
                 session,
@@ -79,6 +78,18 @@ def fail(job: Job, error: PhaseError) -> None:
                 questions.repeated_errors(session, work, job.phase)
             elif error.failure in TOO_BIG and job.phase in EDITING:
                 cycle.return_to_po(session, job.story, error)
+
+
+def capped(job: Job, agent: str) -> None:
+    """Spends nothing. An agent that has only used up its share starts again, with more."""
+    with job.concluding(Attempt.Outcome.WAITING, Failure.LIMIT_REACHED):
+        job.work.refresh_from_db()
+        meters = caps.meters(job, agent)
+        if full := next((meter for meter in meters if meter.reached), None):
+            questions.capped(job.session, job.work, full.scope, full.key, full.reached, agent)
+        elif any(meter.is_spoken_for for meter in meters):
+            message = "what is left under a cap is set aside for the agents at work"
+            move(job.session, job.work, message, not_before=timezone.now() + SHARE_WAIT)
 
 
 def _block(session: Session, task: Task, feedback: Feedback, fields: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from orchestration.announce import announce
 from orchestration.models import Event, Session
 from sdd.models import FINAL, Status, Story, Task
 
-EVENT_LOCK = 0xDE7A
+GLOBAL_LOCK = 0xDE7A
 
 
 class IllegalMove(Exception):
@@ -42,13 +42,17 @@ def locked(session_id: int) -> Iterator[Session]:
         yield sessions.select_related("epic__project").get(pk=session_id)
 
 
+def one_at_a_time() -> None:
+    """No other transaction that calls this goes on until the caller's has ended. SQLite's are like that already."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [GLOBAL_LOCK])
+
+
 def tell(session: Session, kind: str, message: str, task: Task | None = None, actor: str = "", /, **data: Any) -> None:
     text = f"{task.key}: {message}" if task else message
     with transaction.atomic(savepoint=False):
-        if connection.vendor == "postgresql":
-            # Events must commit in the order of their numbers, or a reader who is past one would never see it.
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_xact_lock(%s)", [EVENT_LOCK])
+        one_at_a_time()  # Events commit in the order of their numbers, or a reader who is past one would never see it.
         Event.objects.create(session=session, task=task, kind=kind, message=text, actor=actor, data=data)
         transaction.on_commit(announce)
 

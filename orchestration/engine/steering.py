@@ -11,7 +11,7 @@ from orchestration.engine import answers, control, leases, questions, release, t
 from orchestration.engine.advance import advance
 from orchestration.engine.feedback import FailedCheck, Feedback
 from orchestration.engine.states import Actor, Refused, locked, move, note_decision, revive
-from orchestration.models import Checkpoint, CiResult, Session
+from orchestration.models import Checkpoint, CiResult, Pause, Session
 from sdd.gates import MAX_REPAIRS
 from sdd.graph import dependants
 from sdd.models import EDITING, FINAL, QUEUE_ORDER, Phase, Status, Story, Task
@@ -74,6 +74,8 @@ def retry(task: Task, by: Actor) -> None:
         if task.status in FINAL:
             _take_back(session, task, by)
         else:
+            if task.not_before:
+                Pause.objects.all().delete()
             move(session, task, f"{task.phase} starts again", not_before=None)
 
 

@@ -8,12 +8,11 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestration.agents.protocol import Failure
 from orchestration.engine import answers, control, leases, questions, setbacks
 from orchestration.engine.advance import advance
 from orchestration.engine.branch import Overtaken, Proof, move_branch
 from orchestration.engine.feedback import Feedback
-from orchestration.engine.job import Job, PhaseError
+from orchestration.engine.job import Job
 from orchestration.engine.reconcile import reconcile
 from orchestration.engine.schedule import Candidate, choose
 from orchestration.engine.states import Actor, IllegalMove, Refused, move
@@ -125,18 +124,6 @@ def test_a_machine_that_slept_keeps_its_leases(db):
         reconcile()
         assert not stop.is_set()
     assert Attempt.objects.filter(LIVE).get() == queued
-
-
-def test_a_usage_limit_spends_nothing_and_resumes_by_itself(db):
-    queued = AttemptFactory()
-    with leases.claim(queued.stretch, queued.phase) as claimed:
-        setbacks.fail(Job(*claimed), PhaseError(Failure.USAGE_LIMIT, "", timezone.now() + timedelta(hours=2)))
-    reconcile()
-    assert not Attempt.objects.filter(LIVE).exists()
-    assert Task.objects.values_list("errors", "corrections", "story__epic__session__status").get() == (0, 0, "running")
-    Task.objects.update(not_before=timezone.now())
-    reconcile()
-    assert Attempt.objects.filter(LIVE).count() == 1
 
 
 def test_a_paused_run_starts_nothing_until_it_is_resumed(db):

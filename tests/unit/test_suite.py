@@ -57,7 +57,8 @@ def test_adding_and_reformatting_weaken_nothing(path, old, new):
 
 
 def test_only_the_suites_part_of_a_manifest_is_put_back():
-    old = "[project]\ndependencies = []\n\n[tool.pytest.ini_options]\ntestpaths = [\n'tests',\n]\n\n[tool.ruff]\nfix = false"
+    old = "[project]\ndependencies = []\n\n[tool.pytest.ini_options]\ntestpaths = [\n'tests',\n]\n"
+    old += "\n[tool.ruff]\nfix = false"
     new = old.replace("[]", "['x']").replace("'tests'", "'few'").replace("false", "true")
     assert tomllib.loads(suite.restored("pyproject.toml", old, new)) == tomllib.loads(new.replace("few", "tests"))
     assert suite.part("pyproject.toml", old) == suite.part("pyproject.toml", old.replace("[]", "['x']"))
