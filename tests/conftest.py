@@ -1,5 +1,7 @@
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -56,14 +58,25 @@ def stack_programs():
     return found
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    made = World(tmp_path_factory.mktemp("first"))
+    made.dera("token", "list", expect=0)
+    with closing(sqlite3.connect(made.root / "data/dera.sqlite3")) as database:
+        database.execute("VACUUM INTO ?", [str(made.folder / "dera.sqlite3")])
+    return made.folder / "dera.sqlite3"
+
+
 @pytest.fixture
-def world(tmp_path, stack_programs):
+def world(tmp_path, stack_programs, empty_database):
     with World(tmp_path, stack_programs) as made:
+        made.database = empty_database
         yield made
 
 
 @pytest.fixture
-def place(tmp_path, stack_programs):
+def place(tmp_path, stack_programs, empty_database):
     """A project that is set up and documented, so that Bob takes a request as an enhancement."""
     with BobsWorld(tmp_path, stack_programs) as made:
+        made.database = empty_database
         yield made

@@ -26,6 +26,7 @@ from orchestration.engine.states import Refused
 from orchestration.git.run import GitError
 from orchestration.models import LIVE, Attempt, Checkpoint, Session
 from orchestration.preflight import Order
+from orchestration.setup import CLIS
 from sdd.errors import BadInput
 
 POLL = 0.1
@@ -41,7 +42,9 @@ def run(order: Order, *, fresh: bool = False, yes: bool = False, **how: bool) ->
 
 def follow(session: Session, *, as_json: bool, browser: bool = False, linger: bool = False) -> int:
     """`linger` keeps the server up afterwards, for a person to look around."""
-    with Stack(any_port=True) as stack:
+    # An agent CLI asks for Dera's tools as it starts, and a person may open the board at once.
+    visited = is_interactive() or any(agent.adapter in CLIS for agent in session.config.agents.values())
+    with Stack(any_port=True, lazy=not visited) as stack:
         follower = Follower(session, stack, browser=browser)
         try:
             with guests.attending():

@@ -43,8 +43,11 @@ def redis_fault() -> str:
 
 
 class Stack:
-    def __init__(self, host: str = "127.0.0.1", port: int | None = None, *, any_port: bool = False) -> None:
-        self.host, self.port, self.any_port = host, port, any_port
+    def __init__(
+        self, host: str = "127.0.0.1", port: int | None = None, *, any_port: bool = False, lazy: bool = False
+    ) -> None:
+        """If `lazy`, the web server is started by the first connection to its port."""
+        self.host, self.port, self.any_port, self.lazy = host, port, any_port, lazy
         self.home: Path = settings.DERA_HOME
         self.children: dict[str, Child] = {}
         self.url = ""
@@ -71,7 +74,7 @@ class Stack:
         self._add("worker", [*python, "dera.worker"])
         # No access log: a sign-in link's path is a secret.
         web = ["daphne", "--fd", str(listener.fileno()), "--verbosity=0", "dera.asgi:application"]
-        self._add("web server", [*python, *web], listener.fileno())
+        self._add("web server", [*python, *web], listener.fileno(), wait=self.lazy)
         record = self.home / "data/stack.json"
         record.write_text(json.dumps({"url": self.url, "process": owned.identity()}))
         self._held.callback(record.unlink, missing_ok=True)
@@ -119,10 +122,11 @@ class Stack:
                 child.revive()
                 time.sleep(0.01)
 
-    def _add(self, name: str, argv: list[str], *fds: int) -> Child:
+    def _add(self, name: str, argv: list[str], *fds: int, wait: bool = False) -> Child:
         hosts = ",".join([*settings.ALLOWED_HOSTS, self.host])
         env = {**os.environ, "DERA_HOME": str(self.home), "DERA_ALLOWED_HOSTS": hosts, "DERA_SERVER_URL": self.url}
         env |= {"CELERY_SKIP_CHECKS": "1", "C_FORCE_ROOT": "1", "PYTHONUTF8": "1"}
         child = self.children[name] = Child(name, argv, self.home / "logs" / f"{name.split()[0]}.log", env, fds)
-        child.start()
+        if not wait:
+            child.start()
         return child

@@ -1,5 +1,6 @@
 """Keeps child processes running, and gives up on one that keeps crashing."""
 
+import select
 import subprocess
 import time
 from collections import deque
@@ -38,7 +39,9 @@ class Child:
             )
 
     def revive(self) -> str:
-        """Start it again if it has died, and say so."""
+        """Start it again if it has died, and say so. One that has never run starts when its socket is called."""
+        if self.process is None and select.select(self.fds, [], [], 0)[0]:
+            self.start()
         if self.process is None or self.process.poll() is None:
             return ""
         status = owned.end(self.process)

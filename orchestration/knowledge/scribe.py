@@ -88,7 +88,7 @@ def _landed(session: Session, task: Task, claims: list[Entry]) -> None:
                 Fact(f"{text}\n{finding.description} {finding.fix}", "review", f"task-{task.pk}:finding", about)
             )
     if changed:
-        text = f"{task.title}\nLanded as {task.commit[:10]}, changing {', '.join(changed)}.\n{task.notes[-600:]}"
+        text = f"{task.title}\nLanded as {task.commit[:8]}, changing {', '.join(changed)}.\n{task.notes[-600:]}"
         facts.append(Fact(text, "code-change", f"task-{task.pk}:change", changed))
     links = {"epic": session.epic, "story": task.story, "task": task}
     entries.add(project, facts, source="dera", confidence=PROVEN, agent=task.agent, **links)

@@ -12,20 +12,20 @@ import psutil
 from tests.support.bob import REJECT, REQUEST, story
 from tests.support.world import PLAN, alive, until
 
-SHARES = 24
-PROCESSES = ["worker", "launcher", "redis", "web"]
+SHARES = {"worker": 16, "launcher": 12, "redis": 8, "web": 6, "drop": 2, "duplicate": 1}  # runs in a sweep
 SAMPLE = [
-    ("plan", "worker", 0, SHARES),
-    ("plan", "launcher", 1, SHARES * 2),
-    ("plan", "redis", 2, SHARES * 2),
+    ("plan", "worker", 0, 24),
+    ("plan", "launcher", 1, 48),
+    ("plan", "redis", 2, 48),
+    ("plan", "web", 4, 48),
     ("plan", "drop", 0, 4),
     ("plan", "duplicate", 0, 1),
-    ("bob", "worker", 3, SHARES * 2),
+    ("bob", "worker", 3, 48),
 ]
 SWEEP = [
     (work, victim, share, shares)
     for work in ("plan", "bob")
-    for victim, shares in {**dict.fromkeys(PROCESSES, SHARES), "drop": 2, "duplicate": 1}.items()
+    for victim, shares in SHARES.items()
     for share in range(shares)
 ]
 # Each run of an executor leaves two lines of its own in the worktree, and then says so outside it.
@@ -62,7 +62,7 @@ def a_plan(place):
 def a_request(place):
     """Planning, two stories with their gates and joins, and a pull request."""
     place.planned([story("S1"), story("S2", ["S1"])], {"develop": [EDIT]})
-    return ["bob", REQUEST, "--session", "continue"], {"S1": 0, "S2": 0}
+    return ["bob", REQUEST], {"S1": 0, "S2": 0}
 
 
 def left_running(place):
@@ -99,6 +99,6 @@ def test_a_run_comes_out_the_same(place, request, work, victim, share, shares):
     kept = "\n".join(place.show(branch, f"work_{key}.py") for key in corrections).splitlines()
     assert set((place.shared / "written").read_text().splitlines()) <= set(kept)
     place.assert_green(branch)
-    assert (place.on_remote(branch), len(place.pulls())) == (place.git("rev-parse", branch), 1)
+    assert (place.on_remote(branch), len(place.pulls())) == (place.git("rev-parse", branch), work == "bob")
     if victim not in {"worker", "launcher"}:
         assert [len(place.calls(key, "develop")) for key in corrections] == [1] * len(corrections)

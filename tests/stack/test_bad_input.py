@@ -9,6 +9,13 @@ import pytest
 from tests.support.world import PLAN
 
 
+@pytest.fixture
+def world(world):
+    """With no runtime root yet."""
+    world.database = None
+    return world
+
+
 def refused(world, *args, plan=PLAN):
     error = world.dera("run", plan, *args, expect=2).stderr
     assert not world.root.exists()

@@ -119,7 +119,7 @@ def test_nothing_of_the_users_is_published_unasked(place):
     place.write({".gitignore": "docs/prd/\n"})
     place.commit()
     place.write({"docs/prd/PRD.md": "Private.", "brief.md": "Tokens last a week."})
-    place.planned([story("S1")], {"repair": ["echo '# both' > work_S1.py"]})
+    place.planned([story("S1")], {"repair": ["grep '^#' work_S1.py > kept; mv kept work_S1.py"]})
     run = place.answer(place.bob(request="do what brief.md says", expect=3), "go")
     assert "Tokens last a week." in place.calls(role="stories")[0].prompt
     assert "1 unpushed commit(s) of yours" in run.asked["problems"][0]

@@ -103,7 +103,7 @@ def test_a_plan_whose_first_task_creates_the_suite_simply_runs(world, checks):
 def test_old_failures_are_listed_and_only_new_ones_block(world):
     world.write({"test_old.py": RED, "test_older.py": RED})
     world.configure(checks={"test": PYTEST})
-    world.plan({"T1": "", "T2": "T1"})
+    world.plan({"T1": "", "T2": "T1"}, files={"T1": ["test_old.py"], "T2": ["test_old.py"]})
     world.script(
         {
             "T1 develop": [write("test_old.py", passing_test())],
@@ -253,7 +253,7 @@ def test_an_editable_install_of_the_checkout_does_not_stand_in_for_the_worktree(
 def test_a_suite_in_which_nothing_passes_is_no_proof(world):
     world.write({"test_base.py": RED})
     world.configure(checks={"test": PYTEST})
-    world.plan({"T1": ""})
+    world.plan({"T1": ""}, files={"T1": ["test_base.py"]})
     [checkpoint] = world.run(expect=3).checkpoints
     assert world.calls() == []
     world.dera("answer", checkpoint["id"], "continue", expect=0)

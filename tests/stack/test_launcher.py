@@ -17,6 +17,13 @@ from tests.support.world import alive, child, family, until
 PROJECT = Path(__file__).parents[2]
 
 
+@pytest.fixture
+def world(world):
+    """With no runtime root yet."""
+    world.database = None
+    return world
+
+
 def get(url, headers=None):
     address, _, path = url.removeprefix("http://").partition("/")
     connection = HTTPConnection(address, timeout=60)

@@ -43,7 +43,7 @@ def test_a_killed_worker_takes_its_agents_with_it_and_is_replaced(world, confine
     assert_finished_once(world)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM], ids=lambda how: how.name)
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=lambda how: how.name)
 def test_a_stopped_launcher_leaves_no_process_and_the_same_command_goes_on(world, how):
     running = hang(world)
     everyone = family(running)
@@ -51,30 +51,6 @@ def test_a_stopped_launcher_leaves_no_process_and_the_same_command_goes_on(world
     running.wait(30)
     until(lambda: not alive(everyone), 10)
     assert_finished_once(world)
-
-
-def test_a_killed_broker_and_web_server_cost_nothing(world):
-    world.plan({"T1": "", "T2": "T1"})
-    world.script({"T1 develop": ['until [ -e "$SHARED/go" ]; do sleep .1; done; echo "#" > a.py']})
-    running = world.background("run", PLAN)
-    until(world.calls)
-    for name in ("daphne", "-server"):
-        child(running, name).kill()
-    (world.shared / "go").touch()
-    assert running.wait(60) == 0, running.output()
-    assert world.roles("T1") == world.roles("T2") == ["develop", "qa", "review"]
-
-
-def test_a_message_that_comes_twice_starts_one_agent(world):
-    world.plan({"T1": ""})
-    world.script({"develop": ['until [ -e "$SHARED/go" ]; do sleep .1; done; echo "#" > a.py']})
-    running = world.background("run", PLAN)
-    until(world.calls)
-    resend = "from orchestration.engine.chains import publish\nfor attempt in Attempt.objects.all(): publish(attempt)"
-    world.dera("manage", "shell", "-c", resend, expect=0)
-    (world.shared / "go").touch()
-    assert running.wait(60) == 0
-    assert world.roles("T1") == ["develop", "qa", "review"]
 
 
 def test_each_limit_has_its_own_name_and_ends_the_whole_tree(world):

@@ -56,6 +56,7 @@ class World:
         # No test downloads a model or talks to one unless it asks to, and the scanner's rules are compiled once.
         self.env |= {"DERA_KB_MODEL": "none", "LLAMACPP_URL": "", "KF_RULE_CACHE_DIR": str(RULES)}
         self.env |= {name: os.environ[name] for name in NETWORK if name in os.environ}
+        self.database = None  # One that is migrated already saves each test a second.
         self.command, self.started = [sys.executable, "-P", "-m", "dera"], []
         self.git("init", "-q", "-b", "main")
         self.write({"test_base.py": passing_test(), "README.md": "# Sample\n"})
@@ -125,8 +126,15 @@ class World:
         argv = ["git", "-c", "user.name=User", "-c", "user.email=user@example.com", *args]
         return subprocess.check_output(argv, cwd=cwd or self.repo, env=self.env, text=True).strip()
 
+    def argv(self, args):
+        if self.database and not self.root.exists() and not {"DATABASE_URL", "DERA_HOME"} & set(self.env):
+            for folder in (self.root, self.root / "data"):
+                folder.mkdir(mode=0o700)
+            shutil.copy(self.database, self.root / "data")
+        return [*self.command, *map(str, args)]
+
     def dera(self, *args, expect=None, cwd=None):
-        argv = [*self.command, *map(str, args)]
+        argv = self.argv(args)
         done = subprocess.run(
             argv,
             cwd=cwd or self.repo,
@@ -151,7 +159,7 @@ class World:
 
     def background(self, *args):
         with (self.folder / f"output-{len(self.started)}").open("w") as output:
-            argv = [*self.command, *map(str, args)]
+            argv = self.argv(args)
             process = subprocess.Popen(
                 argv, cwd=self.repo, env=self.env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )

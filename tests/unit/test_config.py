@@ -104,7 +104,7 @@ def test_each_layer_wins_over_those_before_it_key_by_key(put):
 def test_another_adapter_replaces_an_agent_whole(put):
     put(LAYERS["project"], "default_model: opus\nagents: {default: claude, qa: {command: ./review, model: x}}")
     settings = put(LAYERS["local"], "agents: {qa: codex}\ncoderabbit_integration: no").config
-    assert [settings.agent([name]).model_dump() for name in ("qa", "dev")] == [
+    assert [settings.agent([name]).model_dump(exclude_none=True) for name in ("qa", "dev")] == [
         {"adapter": "codex", "command": [], "model": ""},
         {"adapter": "claude", "command": [], "model": "opus"},
     ]

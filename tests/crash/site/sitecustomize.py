@@ -8,12 +8,14 @@ strikes. Each point strikes once, and leaves its name in the folder.
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import threading
 import zlib
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import django
 import psutil
@@ -79,6 +81,8 @@ def install():
     after(Worktree, "update", lambda tree: f"worktree noted as {'in use' if tree.state.editing else 'saved'}")
     after(Transcript, "stdout", lambda _, line: line == "half done" and "agent at work")
     if "worker" in sys.argv[0]:
+        if ORDERS["victim"] == "web":  # It starts when it is called.
+            socket.create_connection(("127.0.0.1", urlsplit(os.environ["DERA_SERVER_URL"]).port)).close()
         after(owned, "spawn", "process started")
         after(owned, "end", "process ended")
         after(owned, "end_marked", "strays ended")
