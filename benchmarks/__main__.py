@@ -8,12 +8,13 @@ from benchmarks.doors import board, flood, sockets
 from benchmarks.engine import commands, critical_path, idle
 from benchmarks.knowledge import recall, search
 from benchmarks.plans import plans
+from benchmarks.survival import resume, soak
 
 
 def main() -> None:
     measures = {
         measure.__name__: measure
-        for measure in (critical_path, idle, commands, bob, board, sockets, flood, plans, recall, search)
+        for measure in (critical_path, idle, commands, bob, board, sockets, flood, plans, recall, search, resume, soak)
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--only", choices=measures)

@@ -187,7 +187,7 @@ class AgentRun:
             )
             argv, stdin, env = adapter.invocation(request)
             (room.scratch / "stdin").write_text(stdin)
-            succeeded = False
+            succeeded, began = False, time.monotonic()  # a clock that stops while the machine sleeps
             try:
                 ended = room.run(
                     argv,
@@ -210,7 +210,7 @@ class AgentRun:
                 raise
             finally:
                 transcript.flush(last=True)
-                caps.settle(cost, adapter.reply)
+                caps.settle(cost, adapter.reply, time.monotonic() - began)
                 self._ended(success=succeeded)
         if (ended.end == End.TIMEOUT and cost.allowed_seconds < job.seconds) or (
             reply.failure == Failure.LIMIT_REACHED and (cost.usd or 0) >= cost.allowed_usd - 0.01

@@ -103,7 +103,7 @@ def book(job: Job, agent: str, adapter: str, *, budgets: bool) -> Cost:
         return Cost.objects.create(attempt=job.attempt, agent=agent, adapter=adapter, **allowed)
 
 
-def settle(cost: Cost, reply: Reply) -> None:
+def settle(cost: Cost, reply: Reply, seconds: float) -> None:
     """Both CLIs report a conversation's running total, so the earlier runs of this one are taken off."""
     total = reply.usage or Usage()
     earlier = Cost.objects.filter(conversation=reply.conversation).exclude(conversation="")
@@ -112,5 +112,5 @@ def settle(cost: Cost, reply: Reply) -> None:
     cost.input_tokens = max(total.input_tokens - before["input_tokens"], 0)
     cost.output_tokens = max(total.output_tokens - before["output_tokens"], 0)
     cost.usd = None if total.usd is None else max(total.usd - before["usd"], 0)
-    cost.seconds = (timezone.now() - cost.created_at).total_seconds()
+    cost.seconds = seconds
     cost.save()

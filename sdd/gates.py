@@ -49,6 +49,17 @@ def passes(gate: str, judgement: Judgement) -> bool:
     )
 
 
+def is_over_trifles(judgement: Judgement, must_cover: list[str]) -> bool:
+    """A rejection whose only grounds are findings of the lowest severity."""
+    return (
+        judgement.verdict == "rejected"
+        and {finding.severity for finding in judgement.findings} == {"low"}
+        and all(criterion.status == "met" for criterion in judgement.criteria)
+        and set(must_cover) <= {criterion.id for criterion in judgement.criteria}
+        and not judgement.failed_tests
+    )
+
+
 def is_code(path: str) -> bool:
     file = PurePosixPath(path.lower())
     folders = file.parts[:-1]

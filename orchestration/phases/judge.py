@@ -35,6 +35,9 @@ def judge(job: Job, base: str, commit: str, runs: list[CheckRun], **context: Any
     thorough = job.phase == Phase.QA or (job.phase == Phase.QUALITY_GATE and job.story.key)
     must_cover = [criterion["id"] for criterion in criteria if thorough]
     judgement = consult(job, base, commit, lambda text: verdicts.parse(text, must_cover), **shown, **context)
+    corrected = task.corrections if task else job.story.rounds.get(job.phase)
+    if corrected and gates.is_over_trifles(judgement, must_cover):  # There will always be more of those.
+        judgement.verdict = "approved_with_notes"
     # A story of Bob's is held to every criterion, like a task. A plan's own may be beyond proof.
     verdict = Verdict(
         story=job.story,

@@ -161,6 +161,14 @@ def test_a_verdict_that_cannot_be_read_never_passes_and_spends_no_correction(wor
     assert_nothing_landed(world, world.run(expect=3))
 
 
+def test_new_minor_points_in_every_round_cost_one_correction_and_are_recorded(world):
+    world.plan({"T1": ""})
+    world.script({"review": [{"verdict": "rejected", "findings": [{"severity": "low", "title": n}]} for n in "ABCD"]})
+    task = world.run().tasks["T1"]
+    assert (task["corrections"], task["review"]["verdict"]) == (1, "approved_with_notes")
+    assert "B" in str(task["review"]["findings"])
+
+
 def test_a_reviewers_edits_never_land_or_reach_the_next_agent(world):
     meddle = {"run": "[ ! -e planted.py ] && echo x > planted.py && echo bad >> work_T1.py"}
     world.plan({"T1": ""})

@@ -274,3 +274,12 @@ def test_a_change_after_the_end_has_the_completion_criteria_judged_again(world):
     assert not run.completion[0]["proven"]
     assert "- [ ] Existe" in plan
     assert "**Status**: Em Progresso" in plan
+
+
+def test_a_change_that_strays_from_its_files_is_pointed_out_and_real_growth_asks(world):
+    world.plan({"T1": "", "T2": ""}, files={"T1": ["a.py", "b.py"], "T2": ["c.py"]})
+    world.script({"T1 develop": ["touch a.py z.py"], "T2 develop": ["touch c.py d1.py d2.py d3.py d4.py d5.py d6.py"]})
+    assert [(asked["task"], asked["kind"]) for asked in world.run(expect=3).checkpoints] == [("T2", "C006")]
+    brief = world.calls("T1", "qa")[0].prompt
+    assert "but not changed: b.py" in brief
+    assert "not named by the task: z.py" in brief

@@ -18,7 +18,7 @@ def jobs(number, **limits):
 
 
 def spend(job, agent="dev", **usage):
-    caps.settle(caps.book(job, agent, "claude", budgets=True), Reply(usage=Usage(**usage)))
+    caps.settle(caps.book(job, agent, "claude", budgets=True), Reply(usage=Usage(**usage)), 1)
 
 
 def test_agents_side_by_side_share_what_is_left(db):

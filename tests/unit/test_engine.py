@@ -8,7 +8,7 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestration.engine import answers, control, leases, questions, setbacks
+from orchestration.engine import answers, chains, control, leases, questions, setbacks
 from orchestration.engine.advance import advance
 from orchestration.engine.branch import Overtaken, Proof, move_branch
 from orchestration.engine.feedback import Feedback
@@ -54,6 +54,7 @@ def test_a_proven_task_moves_the_branch_once(approved):
         lambda task: land(task, old="c" * 40),
         lambda task: (task.verdicts.filter(gate=Phase.REVIEW).delete(), land(task)),
         lambda task: (task.verdicts.update(revision=1), land(task)),
+        lambda task: (task.doubts.append(["tests", "key", "A test is gone."]), land(task)),
         lambda task: (VerdictFactory(task=task, passed=False), land(task)),
     ],
 )
@@ -78,10 +79,12 @@ def test_no_answer_lands_a_blocked_task(db, option):
     assert task.phase == Phase.FIX
 
 
-def test_the_first_answer_wins(db):
+def test_the_first_answer_wins_and_is_about_the_commit_that_was_shown(db):
     task = TaskFactory(status=Status.RUNNING)
     questions.repeated_errors(task.story.epic.session, task, task.phase)
     first, second = Checkpoint.objects.get(), Checkpoint.objects.get()
+    with pytest.raises(Refused, match="another commit"):
+        answers.answer(first, "skip", by=Actor("first"), commit="c" * 40)
     answers.answer(first, "skip", by=Actor("first"))
     with pytest.raises(Refused, match="already settled by first: skip"):
         answers.answer(second, "abort", by=Actor("second"))
@@ -114,6 +117,14 @@ def test_a_runner_whose_lease_expired_is_stopped_and_its_result_dropped(db):
         with pytest.raises(leases.LeaseLost), job.concluding(Attempt.Outcome.PASSED):
             move(job.session, job.task, "", phase=Phase.CHECK)
     assert list(Attempt.objects.values_list("phase", "outcome")) == [("develop", "lost"), ("develop", "")]
+
+
+def test_a_message_that_nobody_took_is_sent_again(db, monkeypatch):
+    queued, sent = AttemptFactory(), []
+    monkeypatch.setattr(chains, "publish", sent.append)
+    reconcile(resend_after=timedelta(hours=1))
+    reconcile(resend_after=timedelta())
+    assert sent == [queued]
 
 
 def test_a_machine_that_slept_keeps_its_leases(db):
