@@ -4,6 +4,7 @@ from datetime import timedelta
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orchestration import disk
 from orchestration.engine.schedule import Candidate, collide
 from orchestration.models import LIVE, Attempt, Checkpoint, Session
 from sdd.models import FINAL, Phase, Status, Story, Task
@@ -22,6 +23,9 @@ class Activity:
         self.trunk_waits = dict(trunks.values_list("epic", "waits_for"))
         self.live = {attempt.task_id: attempt for attempt in Attempt.objects.filter(LIVE)}
         self.checkpoints = {(c.session_id, c.key): c for c in Checkpoint.objects.filter(answer="")}
+        self.short_of_disk = set(
+            Session.objects.filter(disk.held(), status=Session.Status.RUNNING).values_list("epic", flat=True)
+        )
         others = Task.objects.filter(story__in=self.stories).exclude(status__in=FINAL)
         needed = {key for task in tasks if task.status == Status.PENDING for key in task.depends_on}
         self.unfinished = set(others.filter(key__in=needed).values_list("story", "key"))
@@ -60,6 +64,8 @@ class Activity:
         if task.not_before:
             return _("usage limit, until %(time)s") % {"time": f"{task.not_before.astimezone():%Y-%m-%d %H:%M}"}
         story = self.stories[task.story_id]
+        if story.epic_id in self.short_of_disk:
+            return _("waits for room on the disk")
         if story.status == Status.PENDING:
             return _("waits for its story's turn")
         if story.phase in {Phase.VALIDATION, Phase.REDRAFT}:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from kb.markers import LONGEST, Markers
-from orchestration import caps, prompts, providers
+from orchestration import accounts, caps, prompts, providers
 from orchestration.agents import ADAPTERS
 from orchestration.agents.definitions import Definition
 from orchestration.agents.protocol import MCP_TOKEN, MCP_URL, Entry, Failure, Reply, Request
@@ -159,7 +158,8 @@ class AgentRun:
         system = {"definition": self.definition.prompt, "instructions": self._instructions()}
         names = ["consult"] if answering else [role, "reference"]
         prompt = "\n".join(prompts.render(name, job.session.prompts, **context) for name in names).rstrip() + "\n"
-        own, given = self._mcp(), environment.inherited([*adapter.variables(), *job.config.sandbox.env])
+        variables = accounts.variables(job.session, self.adapter)
+        own, given = self._mcp(), environment.inherited([*variables, *job.config.sandbox.env])
         keys = [value for name, value in (given | own).items() if SECRET_NAME.search(name) and len(value) >= 12]
         transcript = Transcript(job, adapter, keeps_conversation=self.edits, take=self.briefing.take, keys=keys)
         cost = caps.book(job, self.name, str(self.agent.adapter), budgets=adapter.budgets)
@@ -192,7 +192,7 @@ class AgentRun:
                 ended = room.run(
                     argv,
                     env=env | own,
-                    variables=adapter.variables(),
+                    variables=variables,
                     access=adapter.access() if is_confined(job) else None,
                     stdin=room.scratch / "stdin",
                     limits=Limits(cost.allowed_seconds, limits.silence_seconds, int(limits.output_mb * 1e6)),
@@ -268,10 +268,8 @@ class AgentRun:
         )
         script = next(operands, "") if INTERPRETER.fullmatch(Path(program).name) else program * ("/" in program)
         original, copy = self.job.session.checkout.path / script, self.worktree.path / script
-        if original != copy and original.is_file() and copy.parent.resolve().is_relative_to(self.worktree.path):
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.unlink(missing_ok=True)
-            shutil.copy(original, copy)
+        if original != copy and original.is_file():
+            self.worktree.pin(script, original)
 
     def _instructions(self) -> dict[str, str]:
         clone, skipped = self.job.clone, self.adapter.reads if self.edits else []

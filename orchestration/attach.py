@@ -12,6 +12,7 @@ from datetime import timedelta
 from django.db import connection
 from django.utils import timezone
 
+from orchestration import accounts
 from orchestration.agent_run import AgentRun, workplace
 from orchestration.engine import answers, leases, release
 from orchestration.engine.job import Job
@@ -60,11 +61,13 @@ def _hand_over(job: Job, by: Actor) -> bool:
         run = AgentRun(job, worktree, start, base=base)
         argv = run.adapter.conversation(task.conversation, run.agent.command, run.agent.model, worktree.path)
         access = run.adapter.access() if is_confined(job) else None
+        # The person's own shell decides who pays for their conversation.
+        variables = accounts.own_variables(job.session, run.adapter)
         worktree.begin_editing(task.work_ref, base)
         try:
             with (
                 open_room(job, worktree) as room,
-                room.confined(argv, {}, run.adapter.variables(), access) as (wrapped, env),
+                room.confined(argv, {}, variables, access) as (wrapped, env),
             ):
                 own = {name: value for name, value in env.items() if name not in TERMINAL}
                 own |= {name: os.environ[name] for name in TERMINAL if name in os.environ}

@@ -53,6 +53,12 @@ def _short_for(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
+def _in_the_repository(path: str) -> str:
+    if not path or path.startswith(("/", "~")) or ".." in path.split("/"):
+        raise ValueError("this takes paths inside the repository, from its root")
+    return path
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -117,7 +123,15 @@ class Caps(Section):
 class Sandbox(Section):
     enabled: bool = True
     writable: list[str] = []
+    readable: list[str] = []
+    hidden: list[str] = []
     env: list[str] = []
+
+
+class Disk(Section):
+    min_free_gb: float = Field(2, ge=0, le=10**9)
+    worktree_days: float = Field(7, ge=0, le=36_500)
+    log_days: float = Field(30, ge=0, le=36_500)
 
 
 class Limits(Section):
@@ -155,6 +169,7 @@ class Config(Section):
     default_model: str = ""
     default_language: str = ""
     setup: Script = ""
+    copy_files: list[Annotated[str, AfterValidator(_in_the_repository)]] = []
     checks: Annotated[dict[str, Shell], _short_for("test")] = {}
     reports: Annotated[dict[str, InWorktree], _short_for("test")] = {}
     linters: Annotated[dict[str, Shell], _short_for("lint")] = {}
@@ -167,6 +182,8 @@ class Config(Section):
     kb: Annotated[Knowledge, _short_for("enabled")] = Knowledge()
     sandbox: Sandbox = Sandbox()
     caps: Caps = Caps()
+    pay_with: Literal["login", "key"] = "login"
+    disk: Disk = Disk()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
 

@@ -6,12 +6,12 @@ import subprocess
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from orchestration import setup
+from orchestration import accounts, setup
+from orchestration.config import Config
 from orchestration.git.checkout import git_version
 from orchestration.git.github import GitHub, GitHubError
 from sdd.errors import BadInput
 
-KEYS = {"claude": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY"}
 PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
 
 
@@ -51,10 +51,10 @@ def _agent(name: str) -> Finding:
         )
     except (OSError, subprocess.SubprocessError) as error:
         return Finding(name, "fail", f"does not start: {error}", remedy)
-    if not setup.logged_in(adapter, os.environ.get("PATH", os.defpath)):
+    if not accounts.logged_in(adapter, os.environ.get("PATH", os.defpath)):
         return Finding(name, "fail", f"{version.strip()}, not logged in", adapter.login_remedy)
-    payer = f"paid for by the key in {KEYS[name]}" if os.environ.get(KEYS[name]) else "logged in"
-    return Finding(name, "ok", f"{version.strip()}, {payer}")
+    payer = accounts.choose(adapter, os.environ.get("PATH", os.defpath), Config().pay_with)
+    return Finding(name, "ok", f"{version.strip()}, paid for by {payer}")
 
 
 def _gh() -> Finding:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from orchestration import layers, setup
+from orchestration import layers, oddities, setup
 from orchestration.config import FOLDER, HANDLES
 from orchestration.git.checkout import Checkout
 from sdd.errors import BadInput
@@ -66,6 +66,7 @@ def check(
     for file in [*plan.files, *plan.documents.values()]:
         if file.is_symlink():
             raise BadInput("A plan's files cannot be links.", "Put the file itself here.", file)
+    found.notes += oddities.notes(checkout, found.config)
     if push:
         checkout.require_remote()
     if order.agent:

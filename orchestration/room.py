@@ -3,22 +3,59 @@
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
 
+from orchestration import trespass
+from orchestration.config import Sandbox
 from orchestration.engine.job import Interrupted, Job, PhaseError
+from orchestration.git.checkout import Checkout
 from orchestration.git.worktrees import Worktree
-from orchestration.process import environment, owned, sandbox, tools
+from orchestration.process import environment, owned, sandbox, stores, tools
 from orchestration.process.sandbox import Access
 from orchestration.process.watch import End, Exit, watch
 
 
 def is_confined(job: Job) -> bool:
     return job.config.sandbox.enabled and not job.session.unconfined
+
+
+@contextmanager
+def sandboxed(
+    argv: Sequence[str], env: Mapping[str, str], cwd: Path, checkout: Checkout, chosen: Sandbox, access: Access
+) -> Iterator[list[str]]:
+    """The command that runs `argv` confined, for as long as the block lasts. `chosen` are the project's settings."""
+    home = settings.DERA_HOME
+    if (program := tools.find(tools.SANDBOX, home / "tools")) is None:
+        raise PhaseError("sandbox", "The sandbox program has gone. `dera doctor` gives the remedy.")
+    hidden, readable, writable = (
+        [checkout.path / Path(name).expanduser() for name in names]
+        for names in (chosen.hidden, chosen.readable, chosen.writable)
+    )
+    for folder in writable:  # What was written to a missing one would be thrown away.
+        if not folder.exists() and not folder.is_relative_to(checkout.path):
+            folder.mkdir(parents=True, exist_ok=True)
+    private = [home, *settings.DERA_PRIVATE_PATHS, *_server_sockets(), *checkout.private_paths()]
+    access += Access([*private, *hidden], readable, writable)
+    (blank := home / "tmp/blank").touch()
+    with ExitStack() as held:
+        for store in access.stores:
+            access += held.enter_context(stores.opened(store, home / "agents"))
+        yield sandbox.wrap(program, argv, access, env, cwd, blank)
+
+
+def _server_sockets() -> list[Path]:
+    """Of the user's own Postgres and Redis. Through a socket, they usually ask for no password."""
+    database, broker = settings.DATABASES["default"], urlsplit(settings.REDIS_URL)
+    host = str(database.get("HOST") or "")
+    folders = [host] * host.startswith("/") + ["/run/postgresql", "/tmp"] if "postgres" in database["ENGINE"] else []
+    sockets = [Path(folder, f".s.PGSQL.{database.get('PORT') or 5432}") for folder in folders]
+    return sockets + [Path(broker.path)] * (broker.scheme == "unix" and not settings.REDIS_SOCKET)
 
 
 @dataclass(frozen=True)
@@ -54,35 +91,25 @@ class Room:
         env = {
             **environment.python_path(search_path, job.session.checkout.path, cwd),
             **environment.build(search_path=search_path, patterns=patterns, temp=self.scratch / "tmp", cache=cache),
+            **self.worktree.variables(),
             **env,
             owned.MARKER: job.attempt.token,
         }
-        if is_confined(job):
-            program = tools.find(tools.SANDBOX, settings.DERA_HOME / "tools")
-            if program is None:
-                raise PhaseError("sandbox", "The sandbox program has gone. `dera doctor` gives the remedy.")
-            blank = self.scratch.parent / "blank"
-            blank.touch()
-            argv = sandbox.wrap(program, argv, self._access(cache) + (access or Access()), env, cwd, blank)
-        try:
-            yield argv, env
-        finally:
+        with ExitStack() as held:
+            if is_confined(job):
+                access = self._access(cache) + (access or Access())
+                argv = held.enter_context(sandboxed(argv, env, cwd, job.session.checkout, job.config.sandbox, access))
+            else:
+                held.enter_context(trespass.watched(job, self.worktree))
             if not is_confined(job) or sys.platform != "linux":
-                owned.end_marked(job.attempt.token)
+                held.callback(owned.end_marked, job.attempt.token)
+            yield argv, env
 
     def _access(self, cache: Path) -> Access:
-        job, checkout = self.job, self.job.session.checkout.path
-        extra = [checkout / Path(folder).expanduser() for folder in job.config.sandbox.writable]
-        shared = [Path.home() / name for name in environment.SHARED_CACHES]
-        return Access(
-            # A remote's URL in the checkout's config can hold a token.
-            hidden=[settings.DERA_HOME, *settings.DERA_PRIVATE_PATHS, checkout / ".git/config"],
-            readable=[
-                job.clone.path,
-                *(self.worktree.path / name for name in [".git", *self.worktree.state.submodules]),
-            ],
-            writable=[self.worktree.path, self.scratch, cache, *shared, *extra],
-        )
+        worktree = self.worktree
+        # Were one of these a link by now, its target would be shown, however secret.
+        fixed = [worktree.path / name for name in [".git", *worktree.state.submodules] if worktree.holds(name)]
+        return Access(readable=[self.job.clone.path, *fixed], writable=[worktree.path, self.scratch, cache])
 
 
 @contextmanager

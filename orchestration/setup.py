@@ -2,17 +2,15 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestration import layers, prompts
+from orchestration import accounts, layers, prompts
+from orchestration.accounts import Account
 from orchestration.agents import ADAPTERS, definitions
-from orchestration.agents.protocol import Adapter
 from orchestration.config import FILE, HANDLES, Agent, Config
-from orchestration.process import environment
 from sdd import team
 from sdd.errors import BadInput
 
@@ -31,6 +29,7 @@ class Setup:
     search_path: str
     notes: list[str]
     app: str
+    accounts: dict[str, Account] = field(default_factory=dict)  # of the CLIs that are settled
 
     def knows(self, agent: str) -> bool:
         return agent in {*self.definitions, *self.config.agents, *HANDLES["develop"]}
@@ -72,6 +71,8 @@ class Setup:
             if not shutil.which(checkout / program if os.sep in program else program, path=self.search_path):
                 remedy = f"Install it and put it on PATH, or choose another agent in {FILE}."
                 raise BadInput(f"The agent program `{program}` was not found.", remedy)
+            if (cli := str(each.adapter)) in CLIS and cli not in self.accounts:
+                self.accounts[cli] = accounts.choose(CLIS[cli], self.search_path, self.config.pay_with)
         return agent
 
     def _installed_cli(self) -> str:
@@ -83,7 +84,7 @@ class Setup:
             raise BadInput("No agent CLI was found on PATH.", remedy)
         if len(installed) == 1:
             return installed[0]
-        return next((name for name in installed if logged_in(CLIS[name], self.search_path)), installed[0])
+        return next((name for name in installed if accounts.logged_in(CLIS[name], self.search_path)), installed[0])
 
 
 def read(checkout: Path, search_path: str, stored: Sequence["StoredAgent"], app: str = "") -> Setup:
@@ -99,23 +100,14 @@ def executor_names(name: str) -> list[str]:
     return team.names(name) if team.handle(name) in team.TEAM.keys() - {"dev"} else [name, *HANDLES["develop"]]
 
 
-def logged_in(adapter: type[Adapter], search_path: str) -> bool:
-    env = environment.inherited(adapter.variables()) | {"PATH": search_path}
-    if adapter.key_is_set(env):
-        return True
-    try:
-        argv = [adapter.program, *adapter.login_check]
-        return subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-
-
 def reread(session: "Session", stored: Sequence["StoredAgent"], search_path: str = "") -> Setup:
     """The set-up as the user has it now. Only a person's own act, a retry or a new `dera run`, comes here."""
     setup = read(session.checkout.path, search_path or session.search_path, stored, session.app)
     if not search_path and not setup.config.agent(["default"]).adapter:
         setup.config.agents.setdefault("default", session.config.agent(["default"]))
     setup.choose_programs(session.checkout.path, _executors(session))
+    if not search_path and setup.config.pay_with == session.config.pay_with:
+        setup.accounts = {}  # An answer can come from any shell, or from the server, and does not choose who pays.
     return setup
 
 
@@ -130,6 +122,8 @@ def apply(session: "Session", setup: Setup) -> None:
         name: found.model_dump() for name, found in setup.definitions.items() if name in used or session.is_bobs
     }
     session.save(update_fields=["configuration", "prompts", "search_path", "definitions", "app"])
+    for cli, account in setup.accounts.items():
+        accounts.record(session, cli, account)
 
 
 def _executors(session: "Session") -> set[str]:

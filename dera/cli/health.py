@@ -10,10 +10,9 @@ from dera.launcher import configure
 from dera.launcher.stack import redis_fault
 from dera.terminal import put, put_json
 from orchestration import doctor as machine
+from orchestration.config import Disk
 from orchestration.doctor import Finding
 from orchestration.process import sandbox, tools
-
-LOW_DISK_GB = 2
 
 
 def doctor(*, as_json: bool) -> int:
@@ -53,8 +52,8 @@ def _redis() -> Finding:
 
 
 def _disk() -> Finding:
-    free = shutil.disk_usage(home.root()).free / 1e9
+    free, least = shutil.disk_usage(home.root()).free / 1e9, Disk().min_free_gb
     detail = f"{free:.1f} GB free under {home.root()}"
-    if free < LOW_DISK_GB:
-        return Finding("disk", "fail", detail, f"Free at least {LOW_DISK_GB} GB, or point DERA_HOME at another disk.")
+    if free < least:
+        return Finding("disk", "fail", detail, f"Free at least {least:g} GB, or point DERA_HOME at another disk.")
     return Finding("disk", "ok", detail)

@@ -17,9 +17,8 @@ from orchestration.agents.protocol import (
     Reply,
     Request,
     Usage,
-    store_access,
 )
-from orchestration.process.sandbox import Access
+from orchestration.process.sandbox import Access, Store
 
 READING = ["Read", "Glob", "Grep", "Bash"]
 EDITING = [*READING, "Edit", "Write", "NotebookEdit", "WebFetch", "Skill"]
@@ -64,13 +63,13 @@ class Claude(JsonLines):
     @classmethod
     def access(cls) -> Access:
         folders = ["agents", "commands", "hooks", "local", "output-styles", "plugins", "rules", "skills"]
-        return Access(readable=[Path.home() / ".claude.json"]) + store_access(
+        store = Store(
             Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"),
             settings={"settings.json": "{}\n", "CLAUDE.md": "", **dict.fromkeys(folders)},
             login=".credentials.json",
-            conversations="projects",
-            state=["*.lock", "*.lock.*", ".set-aside-*"],
+            state=["projects", "history.jsonl", "*.lock", "*.lock.*", ".set-aside-*"],
         )
+        return Access(readable=[Path.home() / ".claude.json"], stores=[store])
 
     def invocation(self, request: Request) -> Invocation:
         usual = (request.tools or EDITING) if request.edits else READING * request.looks

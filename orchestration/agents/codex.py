@@ -20,9 +20,8 @@ from orchestration.agents.protocol import (
     Reply,
     Request,
     Usage,
-    store_access,
 )
-from orchestration.process.sandbox import Access
+from orchestration.process.sandbox import Access, Store
 
 # Codex gives a message and no code.
 FAILURES = {
@@ -58,7 +57,7 @@ class Codex(JsonLines):
     @classmethod
     def access(cls) -> Access:
         folders = ["agents", "packages", "plugins", "prompts", "rules", "skills"]
-        return store_access(
+        store = Store(
             _home(),
             settings={
                 "config.toml": "",
@@ -68,15 +67,9 @@ class Codex(JsonLines):
                 **dict.fromkeys(folders),
             },
             login="auth.json",
-            conversations="sessions",
-            state=[
-                "*.sqlite*",
-                "*.lock",
-                "*-locks",
-                "installation_id",
-                "session_index.jsonl",
-            ],
+            state=["sessions", "*.jsonl", "*.sqlite*", "*.lock", "*-locks", "installation_id"],
         )
+        return Access(stores=[store])
 
     def invocation(self, request: Request) -> Invocation:
         settings = [

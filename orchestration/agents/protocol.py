@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -135,29 +134,3 @@ class JsonLines(Adapter):
 
     @abstractmethod
     def handle(self, event: dict[str, Any]) -> Iterator[Entry]: ...
-
-
-def store_access(
-    folder: Path, *, settings: dict[str, str | None], login: str, conversations: str, state: list[str]
-) -> Access:
-    """Open a CLI's folder for its own state, and keep shut what the user's own sessions would load from there.
-
-    The folder itself has to be writable, since a login is refreshed by renaming files under a lock. So `settings` that
-    do not exist yet are made empty (a text, or None for a folder): otherwise an agent could make them. Other files are
-    read-only, and other folders start empty and are thrown away.
-    """
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for name, empty in settings.items():
-        if empty is None and not (folder / name).is_symlink():
-            (folder / name).mkdir(exist_ok=True)
-        elif empty is not None and not (folder / name).exists():
-            (folder / name).write_text(empty)
-    (folder / conversations).mkdir(exist_ok=True)
-    state = [conversations, f"{login}*", *state]
-    others = [entry for entry in folder.iterdir() if not any(fnmatch(entry.name, pattern) for pattern in state)]
-    hidden = [entry for entry in others if entry.is_dir() and not entry.is_symlink() and entry.name not in settings]
-    readable = [entry for entry in others if entry not in hidden]
-    if links := [entry for entry in others if entry.is_symlink()]:
-        # A link cannot be made read-only in a writable folder. So the agent gets a throwaway one, with two real parts.
-        return Access([folder], readable, [folder / login, folder / conversations], links)
-    return Access(hidden, readable, [folder])

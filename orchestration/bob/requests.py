@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from kb import secrets
-from orchestration import intake, layers, setup
+from orchestration import intake, layers, oddities, setup
 from orchestration.bob import drafts, onboarding, tree
 from orchestration.engine import control
 from orchestration.engine.states import Actor, note_decision, tell
@@ -152,6 +152,7 @@ def direct(folder: Path, agent: str, text: str, by: Actor, *, push: bool, fresh:
 def _setup(root: Path, folder: Path, agents: set[str]) -> setup.Setup:
     found = setup.read(root, search_path(), Agent.for_checkout(root), layers.app_of(root, folder))
     found.choose_programs(root, agents)
+    found.notes += oddities.notes(Checkout(root), found.config) if (root / ".git").exists() else []
     return found
 
 

@@ -1,4 +1,4 @@
-"""Making a worktree ready to run: its commit, its submodules and what `setup` installs."""
+"""Making a worktree ready to run: its commit, its submodules, the user's `copy_files` and what `setup` installs."""
 
 import hashlib
 import re
@@ -22,21 +22,25 @@ BUILDS = re.compile(
 
 def set_up(job: Job, worktree: Worktree, commit: str, setup: str | None) -> CheckRun | None:
     """Gives the run of `setup` if that failed. With None, whatever is installed stays as it is."""
+    checkout = job.session.checkout
     worktree.reset(commit)
-    worktree.fill_submodules(job.session.checkout.path)
+    worktree.fill_submodules(checkout.path)
     if setup is None:
         return None
     inputs = worktree.git("ls-files", "--stage", "--", *(["."] if BUILDS.search(setup) else MANIFESTS)) if setup else ""
-    wanted = hashlib.sha256(ascii([setup, inputs]).encode()).hexdigest() if setup else ""
-    if worktree.state.setup == wanted and (setup or not worktree.state.kept):
+    copies = {name: (checkout.path / name).stat().st_mtime_ns for name in checkout.untracked(job.config.copy_files)}
+    wanted = hashlib.sha256(ascii([setup, inputs, copies]).encode()).hexdigest() if setup or copies else ""
+    if worktree.state.setup == wanted and (wanted or not worktree.state.kept):
         return None
     if worktree.state.kept:  # What another tree asked for must not help this one to pass.
-        worktree.update(setup="", kept=[], installed=[])
+        worktree.update(setup="", kept=[], installed=[], copied=[])
         worktree.reset(commit)
-    if not setup:
+    if not wanted:
         return None
     worktree.update(setup="")
-    run = run_command(job, worktree, "setup", setup)
-    worktree.remember_installed(wanted if run.green else "")
+    worktree.copy_in(checkout.path, copies)
+    run = run_command(job, worktree, "setup", setup) if setup else None
+    failed = run if run and not run.green else None
+    worktree.remember_installed("" if failed else wanted)
     worktree.reset(commit)
-    return None if run.green else run
+    return failed

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from django.utils import timezone
 
+from orchestration import disk
 from orchestration.bob import asks, cycle, flow
 from orchestration.engine import chains, release, schedule, tasklist
 from orchestration.engine.states import move, move_session
@@ -28,6 +29,8 @@ def advance(session: Session) -> None:
         each.filter(status=Status.RUNNING, not_before__gt=timezone.now()).exists() for each in work
     ):
         move_session(session, Session.Status.RUNNING, "The run goes on.")
+    elif disk.is_held(session) and not disk.admits(session):
+        move_session(session, Session.Status.RUNNING, "The run waits for room on the disk.")
     else:
         move_session(session, Session.Status.WAITING, "Nothing can advance without a person.")
 
@@ -105,6 +108,8 @@ class Turn:
         unfinished = [schedule.Candidate(*row) for row in rows]
         slots = self._free + self.slots[story.pk]
         for candidate in list(schedule.choose(unfinished, live, slots, timezone.now())):
+            if not disk.admits(session):
+                break
             task = Task.objects.get(pk=candidate.pk)
             if task.status == Status.PENDING or task.not_before:
                 move(session, task, f"{task.phase} starts", status=Status.RUNNING, not_before=None)
@@ -130,6 +135,8 @@ class Turn:
         if taken or (phase in WITH_AN_AGENT and self._free <= 0):
             return
         if phase == Phase.PUSH and (self._undelivered or tasklist.carriers(self.trunk)):
+            return
+        if phase != Phase.DELIVER and not disk.admits(self.session):
             return
         chains.start(self.session, story, None, phase)
         self._count(story.pk, None, phase)

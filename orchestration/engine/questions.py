@@ -5,6 +5,7 @@ from typing import Any
 from django.utils.translation import gettext_noop as _
 from django.utils.translation import override
 
+from orchestration.accounts import OTHER_ACCOUNT
 from orchestration.agents.protocol import Failure
 from orchestration.agents.replies import Question
 from orchestration.config import FILE
@@ -20,6 +21,7 @@ NO_ACCESS: dict[str, str] = {
     Failure.NOT_LOGGED_IN: _("An agent cannot work: it is not logged in."),
     Failure.NO_CREDIT: _("An agent cannot work: its account has no credit."),
     Failure.UNKNOWN_MODEL: _("An agent cannot work: its model is unknown."),
+    OTHER_ACCOUNT: _("An agent cannot work: another account would pay for it."),
 }
 CAPPED = {
     "task": _("%(task)s has used what one task may."),

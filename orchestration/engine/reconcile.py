@@ -12,7 +12,7 @@ from django.db import connection
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from orchestration import wal
+from orchestration import disk, retention, wal
 from orchestration.bob.exports import Exporter
 from orchestration.engine import chains, control, leases
 from orchestration.engine.advance import advance
@@ -31,6 +31,7 @@ RESEND_AFTER = timedelta(seconds=2)
 def run_forever() -> None:
     """On a thread of its own, so that it runs while every slot is busy."""
     exporter = Exporter()
+    retention.start()
     for tick in count():
         try:
             # In this order: after the machine has slept, this worker's leases are renewed before any is judged.
@@ -58,6 +59,7 @@ def reconcile(resend_after: timedelta = RESEND_AFTER) -> None:
     busy = Exists(Attempt.objects.filter(LIVE, session=OuterRef("pk")))
     due: Any = Exists(Task.objects.filter(story__epic=OuterRef("epic"), not_before__lte=now))
     due |= Exists(Story.objects.filter(epic=OuterRef("epic"), not_before__lte=now))
+    due |= Q(disk.held())
     for pk in Session.objects.filter(~Q(busy) | Q(due), status=Session.Status.RUNNING).values_list("pk", flat=True):
         with locked(pk) as session:
             advance(session)

@@ -1,6 +1,7 @@
 """The user's own repository. Dera reads it, and adds objects and one branch to it, and does nothing else there."""
 
 import itertools
+import os
 import re
 import shlex
 import shutil
@@ -8,6 +9,7 @@ import subprocess
 from collections.abc import Collection
 from pathlib import Path
 
+from orchestration.git import lfs
 from orchestration.git.clone import DERA, Clone, Identity
 from orchestration.git.run import Git, GitError
 from sdd.errors import BadInput
@@ -15,6 +17,7 @@ from sdd.text import printable
 
 OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
 SCANNED_COMMITS = 200
+SECRET_SETTING = re.compile(r"https?://[^/\s]+@|^[^\n]*(extraheader|token|pass(word)?)\n|password=", re.IGNORECASE)
 
 
 def git_version() -> str:
@@ -57,8 +60,29 @@ class Checkout:
         entries = self.git.names("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         return {entry[3:]: entry[:2] for entry in entries}
 
+    def untracked(self, patterns: Collection[str]) -> list[str]:
+        """The files, ignored ones included, that these patterns or folders name and git does not track."""
+        found = (
+            self.git.names("ls-files", "-z", "--others", "--", *(f":(glob){p}" for p in patterns)) if patterns else []
+        )
+        return [name for name in found if (self.path / name).is_file()]
+
+    def private_paths(self) -> list[Path]:
+        """Its git folder, where a remote's address can hold a token, and each other file of git's settings with one."""
+        if not (self.path / ".git").exists():
+            return []
+        fields = self.git.run("config", "--list", "--show-origin", "-z")[1].split("\0")
+        files = (
+            origin for origin, entry in zip(fields[::2], fields[1::2], strict=False) if SECRET_SETTING.search(entry)
+        )
+        return [self.git.common_dir(), *(self.path / origin.removeprefix("file:") for origin in files)]
+
+    def branches(self) -> dict[str, str]:
+        lines = self.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").split("\n")
+        return {name: commit for name, _, commit in (line.partition(" ") for line in lines) if name}
+
     def free_branch(self, name: str, taken: Collection[str] = ()) -> str:
-        branches = {*self.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines(), *taken}
+        branches = {*self.branches(), *taken}
         if name.partition("/")[0] in branches:  # A branch `dera` leaves no room for `dera/x`.
             name = name.replace("/", "-")
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
@@ -70,13 +94,31 @@ class Checkout:
         current = self.git.resolve(ref)
         if current == commit:
             return True
-        in_use = f"branch {ref}" in self.git.names("worktree", "list", "--porcelain", "-z")
-        if current and (in_use or not clone.git.is_ancestor(current, commit)):
+        if current and (self._is_in_use(ref) or not clone.git.is_ancestor(current, commit)):
             return False
+        lfs.hand_over(clone.lfs, clone.users_lfs.resolve())
         options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
         self.git("fetch", *options, str(clone.path), clone.keep(f"delivered/{commit}", commit))
         self.git("update-ref", "-m", "dera: deliver", ref, commit, current)
         return True
+
+    def _is_in_use(self, ref: str) -> bool:
+        """A branch that is being rebased is checked out nowhere, but the rebase cannot end if it has moved."""
+        folder = self.git.common_dir()
+        rebases = [*folder.glob("rebase-*/head-name"), *folder.glob("worktrees/*/rebase-*/head-name")]
+        if any(os.fsdecode(file.read_bytes()).strip() == ref for file in rebases):
+            return True
+        return f"branch {ref}" in self.git.names("worktree", "list", "--porcelain", "-z")
+
+    def lacks_files(self, commit: str) -> bool:
+        """A partial clone fetches files as they are needed, which Dera's clone of it cannot do."""
+        partial = self.git.run("config", "--get-regexp", r"^remote\..*\.promisor$", ok=(0, 1))[1]
+        return bool(partial) and "\n?" in self.git("rev-list", "--objects", "--missing=print", "--no-walk", commit)
+
+    def filters(self, commit: str) -> set[str]:
+        """Those that its attributes name."""
+        search = ["grep", "-hE", r"^[^#].*[[:space:]]filter=", commit, "--", ":(glob)**/.gitattributes"]
+        return set(re.findall(r"\sfilter=(\S+)", self.git.run(*search, ok=(0, 1))[1]))
 
     def merge_command(self, branch: str, brought: Collection[str]) -> str:
         """How to merge the branch from where the user stands. `brought` are files that the branch already holds."""
@@ -126,6 +168,8 @@ class Checkout:
         return printable("\n".join(self.git(*log, *commits, *published, "--") for commits in (ours, theirs)))
 
     def push(self, branch: str, commit: str, seconds: float) -> None:
+        if "lfs" in self.filters(commit):  # The hook that would upload its objects is not run.
+            self.git.run("lfs", "push", self.remote(), commit, seconds=seconds)
         # To the remote by name, so that its push URL and credentials apply. Never forced, and without the user's tags.
         options = ["--quiet", "--no-verify", "--no-follow-tags"]
         self.git.run("push", *options, self.remote(), f"{commit}:refs/heads/{branch}", seconds=seconds)

@@ -37,15 +37,20 @@ class Clone:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / "repo.git"
-        self.git = Git(self.path, f"--git-dir={self.path}")
+        self.git = Git(self.path, f"--git-dir={self.path}", users_settings=False)
         self.lock = FileLock(folder / "repo.lock")
+        self.lfs, self.users_lfs = self.path / "lfs/objects", folder / "users-lfs"
 
     def fetch(self, source: Path, commit: str) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.lock:
             if not self.path.exists():
                 self._create(source)
-            self.git("fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", str(source), commit)
+            if not self.users_lfs.is_symlink():
+                self.users_lfs.symlink_to(_lfs_objects(source))
+            # With the user's settings, which may be what marks their repository as safe.
+            git = Git(self.path, f"--git-dir={self.path}")
+            git("fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", str(source), commit)
             self.keep(f"bases/{commit}", commit)
 
     def keep(self, name: str, commit: str) -> str:
@@ -134,9 +139,16 @@ class Clone:
         draft = self.folder / "draft.git"
         shutil.rmtree(draft, ignore_errors=True)
         settings = ["core.autocrlf=false", "core.splitIndex=false", "core.sparseCheckout=false", "core.fsync=committed"]
+        settings += ["url.only-dera-pushes://.pushInsteadOf="]  # `git push` in a worktree fails, whatever the address.
+        settings += [f"lfs.storage={self.folder / 'cache/lfs'}"]  # where an agent's own `git status` may write
         options = ["--bare", "--quiet", "--template=", "--origin=origin", *(f"--config={s}" for s in settings)]
         Git(self.folder)("clone", *options, str(source), str(draft))
         Git(draft, f"--git-dir={draft}")("config", "--remove-section", "remote.origin")
         (draft / "info").mkdir(exist_ok=True)
         (draft / "info/exclude").write_text("\n".join(LITTER) + "\n")
         draft.rename(self.path)
+
+
+def _lfs_objects(checkout: Path) -> Path:
+    git = Git(checkout)
+    return git.common_dir() / (git.run("config", "--path", "lfs.storage", ok=(0, 1))[1].strip() or "lfs") / "objects"

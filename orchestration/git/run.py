@@ -3,6 +3,8 @@ import subprocess
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from orchestration.process.environment import anchored
+
 # No program that a repository or a user's config names is started, and nothing is collected behind a session's back.
 SAFE = [
     "core.hooksPath=/dev/null",
@@ -13,6 +15,9 @@ SAFE = [
 ]
 # Variables such as GIT_DIR are set when Dera is started from a hook, and would point git at the wrong repository.
 KEPT = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_SSH", "GIT_SSL")
+# An agent's .gitattributes could call on any filter or driver that the user's settings define, and some run a script
+# from the working tree.
+WITHOUT_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class GitError(Exception):
@@ -22,8 +27,9 @@ class GitError(Exception):
 class Git:
     """Runs git in one place. Text passes through unchanged, whatever its encoding or line ends."""
 
-    def __init__(self, cwd: Path, *options: str) -> None:
+    def __init__(self, cwd: Path, *options: str, users_settings: bool = True) -> None:
         self.cwd = cwd
+        self.env = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **({} if users_settings else WITHOUT_SETTINGS)}
         self.prefix = ["git", "--no-optional-locks", *options, *(part for c in SAFE for part in ("-c", c))]
 
     def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
@@ -44,7 +50,7 @@ class Git:
                 cwd=self.cwd,
                 input=stdin.encode(errors="surrogateescape"),
                 capture_output=True,
-                env={**inherited, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+                env={**anchored(inherited), **self.env, **(env or {})},
                 timeout=seconds,
             )
         except subprocess.TimeoutExpired:
@@ -60,6 +66,10 @@ class Git:
     def resolve(self, revision: str) -> str:
         """The object's id, or nothing if there is none."""
         return self.run("rev-parse", "--quiet", "--verify", revision, ok=(0, 1))[1].strip()
+
+    def common_dir(self) -> Path:
+        """The repository's .git folder, also from a linked worktree or a submodule."""
+        return Path(self("rev-parse", "--path-format=absolute", "--git-common-dir"))
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.run("merge-base", "--is-ancestor", older, newer, ok=(0, 1, 128))[0] == 0

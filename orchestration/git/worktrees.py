@@ -1,18 +1,21 @@
 """A pool of worktrees. Making one is slow and resetting one is quick, and what `setup` installed stays in it."""
 
 import itertools
+import os
 import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from orchestration.git import lfs
 from orchestration.git.clone import Clone
 from orchestration.git.run import Git, GitError
+from orchestration.process import ports
 
 # Build output that its tool checks against the sources itself, and that is slow to make again.
 BUILD_CACHES = ["/target/", "/.gradle/", "/.venv/"]
@@ -31,7 +34,9 @@ class State(BaseModel):
     setup: str = ""  # what `setup` last ran for
     kept: list[str] = []  # the untracked files and folders that it made
     installed: list[str] = []  # those of its files that git does not ignore
+    copied: list[str] = []  # the user's own untracked files
     submodules: dict[str, str] = {}  # the commit that each one's folder holds
+    port: int = 0  # the first of its block
 
 
 class Worktree:
@@ -40,7 +45,8 @@ class Worktree:
         self.path = clone.folder / "trees" / name
         self.metadata = clone.path / "worktrees" / name
         # Named outright: the .git file in the worktree is within an unconfined agent's reach.
-        self.git = Git(self.path, f"--git-dir={self.metadata}", f"--work-tree={self.path}")
+        place = [f"--git-dir={self.metadata}", f"--work-tree={self.path}"]
+        self.git = Git(self.path, *place, *lfs.options(clone.lfs, clone.users_lfs), users_settings=False)
         self.lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
         self._file = self.path.with_suffix(".json")
         self.state = self._load()
@@ -50,11 +56,50 @@ class Worktree:
         self.save()
         if not self._exists():
             self._create(commit)
-        self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
+        self._clear(".git").write_bytes(b"gitdir: %s\n" % bytes(self.metadata))
         kept = BUILD_CACHES + ["/" + re.sub(r"([*?\[\\ ])", r"\\\1", path) for path in self.state.kept]
-        self.git("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in kept))
-        for stray in set(self._new_files()) - set(self.state.installed) if self.state.kept else ():
-            _remove(self.path / stray)
+        clean = ["clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in kept)]
+        self.git(*clean)  # First too: through a link to a folder that was moved, git finds its files unchanged.
+        self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
+        self.git(*clean)
+        for stray in set(self._new_files()) - {*self.state.installed, *self.state.copied} if self.state.kept else ():
+            self._clear(stray)
+
+    def variables(self) -> dict[str, str]:
+        """A name and ports that no other worktree under this runtime root has."""
+        projects = self.clone.folder.parent
+        if not self.state.port:
+            with FileLock(projects / "ports.lock"):
+                taken = {State.model_validate_json(file.read_text()).port for file in projects.glob("*/trees/*.json")}
+                self.update(port=ports.free_block(str(self.path), taken))
+        name = f"dera_{self.clone.folder.name}_{self.path.name.replace('-', '_')}"
+        return {"DERA_WORKTREE": name, "DERA_PORT": str(self.state.port), "PORT": str(self.state.port)}
+
+    def holds(self, name: str) -> bool:
+        """Whether this path is where it seems to be. An agent can turn any part of it into a link to elsewhere."""
+        return os.path.realpath(self.path / name) == os.path.normpath(self.path.resolve() / name)
+
+    def pin(self, name: str, source: Path) -> None:
+        """Make this path lead to a copy of `source`. Links are followed while they stay inside the worktree."""
+        folder, root = Path(os.path.realpath((self.path / name).parent)), self.path.resolve()
+        if folder.is_relative_to(root):
+            self._put(str(folder.relative_to(root) / Path(name).name), source)
+        elif ".." not in Path(name).parts:
+            self._put(name, source)
+
+    def _put(self, name: str, source: Path) -> None:
+        """Copy a file in, in place of whatever is at its path or in the way of it."""
+        for folder in reversed(Path(name).parents[:-1]):
+            if not self.holds(str(folder)) or not (self.path / folder).is_dir():
+                self._clear(str(folder)).mkdir()
+        shutil.copy(source, self._clear(name))
+
+    def copy_in(self, checkout: Path, names: Collection[str]) -> None:
+        """The user's untracked files. None of them is ever committed, and none replaces a tracked one."""
+        tracked = set(self.git.names("ls-files", "-z")) if names else set()
+        self.update(copied=[name for name in names if name not in tracked])
+        for name in self.state.copied:
+            self._put(name, checkout / name)
 
     def remember_installed(self, setup: str) -> None:
         """Take what is untracked now for the product of `setup`: it survives resets, and is never committed."""
@@ -65,19 +110,14 @@ class Worktree:
 
     def fill_submodules(self, checkout: Path) -> None:
         """Copy in the files of each submodule that the user has checked out, at the commit that the tree names."""
-        entries = self.git.names("ls-files", "-z", "--stage") if (self.path / ".gitmodules").exists() else []
-        wanted = {entry.partition("\t")[2]: entry.split()[1] for entry in entries if entry.startswith("160000")}
         filled = {}
-        for path, commit in wanted.items():
-            source, folder = checkout / path / ".git", self.path / path
-            git = Git(folder, f"--git-dir={source}", f"--work-tree={folder}")
-            if self.state.submodules.get(path) != commit and source.exists() and git.resolve(f"{commit}^{{commit}}"):
-                shutil.rmtree(folder)
-                folder.mkdir()
-                with tempfile.TemporaryDirectory() as scratch:
-                    git("read-tree", commit, env={"GIT_INDEX_FILE": f"{scratch}/index"})
-                    git("checkout-index", "--all", env={"GIT_INDEX_FILE": f"{scratch}/index"})
-            filled[path] = commit if any(folder.iterdir()) else ""
+        for path, commit in submodules(self.git).items() if (self.path / ".gitmodules").exists() else []:
+            if not self.holds(path) or not (self.path / path).is_dir():
+                continue
+            if self.state.submodules.get(path) != commit or not any((self.path / path).iterdir()):
+                self._clear(path).mkdir()
+                _copy_submodule(checkout / path, commit, self.path / path)
+            filled[path] = commit if any((self.path / path).iterdir()) else ""
         if filled != self.state.submodules:
             self.update(submodules=filled)
 
@@ -88,16 +128,13 @@ class Worktree:
         """Commit the edits that were made here onto their base, and keep that commit in a ref."""
         editing, commit = self.state.editing, ""
         if editing and self._exists():
-            # A scaffolding tool often makes a repository of its folder. Git would commit a link to it, and no file.
-            while nested := [p for p in self._new_files() if p.endswith("/") and p not in self.state.installed]:
-                for path in nested:
-                    _remove(self.path / path / ".git")
+            self._dissolve_repositories()
             self.git(
                 "add", "--all", "--", ".", *(f":(exclude,literal){p}" for p in self.state.installed if p.endswith("/"))
             )
-            if self.state.installed:
+            if unwanted := [*self.state.installed, *self.state.copied]:
                 spec = ["--pathspec-from-file=-", "--pathspec-file-nul"]
-                self.git("--literal-pathspecs", "reset", "-q", "HEAD", *spec, stdin="\0".join(self.state.installed))
+                self.git("--literal-pathspecs", "reset", "-q", "HEAD", *spec, stdin="\0".join(unwanted))
             commit = self.clone.commit(self.git("write-tree"), editing.base, "Work in progress")
             self.clone.keep(editing.name, commit)
         if editing:
@@ -117,6 +154,28 @@ class Worktree:
         draft.write_text(self.state.model_dump_json())
         draft.replace(self._file)
 
+    def _dissolve_repositories(self) -> None:
+        """A scaffolding tool often makes a repository of its folder. Git would commit a link to it, and no file.
+
+        And in one that stands at a tracked path, git would run what that repository's own settings name.
+        """
+        tracked = self.git.names("ls-files", "-z")
+        nested = [name for name in tracked if os.path.lexists(f"{self.path}/{name}/.git") and self.holds(name)]
+        while True:
+            for name in nested:
+                self._clear(f"{name}/.git")
+            if not (nested := [p for p in self._new_files() if p.endswith("/") and p not in self.state.installed]):
+                return
+
+    def _clear(self, name: str) -> Path:
+        """Remove what is at this path, whose folder the caller knows to be no link."""
+        path = self.path / name
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+        return path
+
     def _new_files(self) -> list[str]:
         """Untracked and not ignored. A nested repository is listed as its folder, with a slash."""
         return self.git.names("ls-files", "-z", "--others", "--exclude-standard")
@@ -128,18 +187,42 @@ class Worktree:
         return self.path.is_dir() and (self.metadata / "index").exists()
 
     def _create(self, commit: str) -> None:
-        self.update(setup="", kept=[], installed=[], submodules={})
+        self.update(setup="", kept=[], installed=[], copied=[], submodules={})
         with self.clone.lock:  # Concurrent `worktree add`s race.
             for folder in (self.path, self.metadata):
                 shutil.rmtree(folder, ignore_errors=True)
             self.clone.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.path), commit)
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink()
+def submodules(git: Git, env: dict[str, str] | None = None) -> dict[str, str]:
+    """The commit of each, by its path."""
+    entries = git.run("ls-files", "-z", "--stage", env=env)[1].split("\0")
+    return {entry.partition("\t")[2]: entry.split()[1] for entry in entries if entry.startswith("160000")}
+
+
+def _copy_submodule(source: Path, commit: str, folder: Path) -> None:
+    git = Git(folder, f"--git-dir={source / '.git'}", f"--work-tree={folder}")
+    if (source / ".git").exists() and git.resolve(f"{commit}^{{commit}}"):
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            git("read-tree", commit, env=env)
+            git("checkout-index", "--all", env=env)
+            for path, inner in submodules(git, env).items():
+                _copy_submodule(source / path, inner, folder / path)
+
+
+def last_used(clone: Clone) -> float:
+    return max((file.stat().st_mtime for file in clone.folder.glob("trees/*.json")), default=0)
+
+
+def idle(clone: Clone, before: float) -> Iterator[Worktree]:
+    """Each worktree that nobody has borrowed since this time. It is the caller's alone until the next is asked for."""
+    for file in clone.folder.glob("trees/*.json"):
+        tree = Worktree(clone, file.stem)
+        if tree.path.exists() and file.stat().st_mtime < before:
+            with suppress(Timeout), tree.lock.acquire(timeout=0):
+                tree.state = tree._load()
+                yield tree
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import urllib.request
 from collections import deque
+from contextlib import nullcontext
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,14 @@ from kb.oracle import Unavailable, Wanted
 from orchestration import prompts, setup
 from orchestration.agents import ADAPTERS, replies
 from orchestration.agents.protocol import Reply, Request, Usage
+from orchestration.engine.job import PhaseError
+from orchestration.git.checkout import Checkout
 from orchestration.git.run import Git
 from orchestration.models import Agent
-from orchestration.process import environment, sandbox, tools
+from orchestration.process import environment
 from orchestration.process.sandbox import Access
 from orchestration.process.watch import End, Limits, watch
+from orchestration.room import sandboxed
 from sdd.errors import BadInput
 from sdd.models import Project
 from sdd.text import printable
@@ -88,36 +92,29 @@ class Vannevar:
             argv, stdin, own = adapter.invocation(
                 Request(role, prompt, cwd, scratch, edits=False, looks=False, **given)
             )
-            patterns = [*adapter.variables(), *found.config.sandbox.env]
+            account = found.accounts.get(adapter.program)
+            patterns = [*(account.patterns(type(adapter)) if account else []), *found.config.sandbox.env]
             env = environment.build(search_path=found.search_path, patterns=patterns, temp=cwd, cache=cwd) | own
             (scratch / "stdin").write_text(stdin)
-            if found.config.sandbox.enabled:
-                argv = self._confined(found, argv, env, scratch, adapter.access())
-            ended = watch(
-                argv,
-                env=env,
-                cwd=cwd,
-                stdin=scratch / "stdin",
-                limits=Limits(SECONDS, SECONDS, 10**7),
-                stop=threading.Event(),
-                on_stdout=lambda line: errors.extend(entry.text for entry in adapter.feed(line) if entry.kind == "log"),
-                on_stderr=errors.append,
-            )
+            access, chosen_sandbox = Access(writable=[scratch]) + adapter.access(), found.config.sandbox
+            confined = sandboxed(argv, env, cwd, Checkout(self.root), chosen_sandbox, access)
+            try:
+                with confined if chosen_sandbox.enabled else nullcontext(argv) as wrapped:
+                    ended = watch(
+                        wrapped,
+                        env=env,
+                        cwd=cwd,
+                        stdin=scratch / "stdin",
+                        limits=Limits(SECONDS, SECONDS, 10**7),
+                        stop=threading.Event(),
+                        on_stdout=lambda line: errors.extend(e.text for e in adapter.feed(line) if e.kind == "log"),
+                        on_stderr=errors.append,
+                    )
+            except PhaseError as error:
+                raise Unavailable(error.detail) from None
         reply = adapter.finish(ended.code if ended.end == End.EXITED else 1, "\n".join(errors))
         reply.model = reply.model or str(agent.adapter)
         return reply
-
-    def _confined(
-        self, found: setup.Setup, argv: list[str], env: dict[str, str], scratch: Path, own: Access
-    ) -> list[str]:
-        if (program := tools.find(tools.SANDBOX, settings.DERA_HOME / "tools")) is None:
-            raise Unavailable("The sandbox is not installed. `dera doctor` gives the remedy.")
-        (blank := scratch.parent / "blank").touch()
-        hidden = [settings.DERA_HOME, *settings.DERA_PRIVATE_PATHS, self.root / ".git/config"]
-        extra = [self.root / Path(folder).expanduser() for folder in found.config.sandbox.writable]
-        return sandbox.wrap(
-            program, argv, Access(hidden, writable=[scratch, *extra]) + own, env, scratch / "tmp", blank
-        )
 
 
 def _local(system: str, prompt: str, schema: dict[str, Any]) -> Reply | None:

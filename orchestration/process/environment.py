@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import unquote, urlparse
@@ -13,9 +13,10 @@ ALLOWED = """
     SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT
     PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS UV_INDEX_URL UV_DEFAULT_INDEX UV_NATIVE_TLS UV_PYTHON_INSTALL_DIR
     NPM_CONFIG_REGISTRY npm_config_registry COREPACK_NPM_REGISTRY GOPROXY GOROOT GOFLAGS JAVA_HOME
-    CARGO_HOME RUSTUP_HOME PYENV_ROOT PYENV_VERSION NVM_DIR ASDF_DIR ASDF_DATA_DIR VOLTA_HOME CONDA_PREFIX
+    RUSTUP_HOME PYENV_ROOT PYENV_VERSION NVM_DIR ASDF_DIR ASDF_DATA_DIR VOLTA_HOME CONDA_PREFIX
     LD_LIBRARY_PATH PKG_CONFIG_PATH SDKROOT DEVELOPER_DIR PLAYWRIGHT_BROWSERS_PATH
 """.split()  # noqa: SIM905
+SEARCH_PATHS = {"PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"}
 # Package managers get a cache of the project's own. The user's caches are hard-linked into their other environments,
 # Dera's included, so writing there would reach code that runs unconfined.
 CACHES = {
@@ -29,20 +30,34 @@ CACHES = {
     "GOCACHE": "go-build",
     "GOMODCACHE": "go-mod",
     "GRADLE_USER_HOME": "gradle",
+    "CARGO_HOME": "cargo",
 }
-# These have no variable that moves the cache alone.
-SHARED_CACHES = [".cargo/registry", ".cargo/git", ".m2/repository"]
 
 
 def inherited(patterns: Iterable[str]) -> dict[str, str]:
+    """A name with `!` before it is withheld, whatever else allows it."""
     allowed = [*ALLOWED, *patterns]
-    return {name: value for name, value in os.environ.items() if any(fnmatchcase(name, p) for p in allowed)}
+    return {
+        name: value
+        for name, value in anchored(os.environ).items()
+        if any(fnmatchcase(name, pattern) for pattern in allowed) and f"!{name}" not in allowed
+    }
+
+
+def anchored(env: Mapping[str, str]) -> dict[str, str]:
+    """For a program that starts in a worktree, outside the sandbox. An empty entry in a search path means "here"."""
+    return {
+        name: os.pathsep.join(filter(os.path.isabs, value.split(os.pathsep))) if name in SEARCH_PATHS else value
+        for name, value in env.items()
+    }
 
 
 def build(*, search_path: str, patterns: Iterable[str], temp: Path, cache: Path) -> dict[str, str]:
     browsers = Path.home() / ".cache/ms-playwright"
     return {
         **({"PLAYWRIGHT_BROWSERS_PATH": str(browsers)} if browsers.is_dir() else {}),
+        # Maven splits this at spaces, and knows no quoting.
+        **({} if " " in str(cache) else {"MAVEN_OPTS": f"-Dmaven.repo.local={cache / 'maven'}"}),
         **inherited(patterns),
         **{name: str(cache / folder) for name, folder in CACHES.items()},
         "PATH": search_path,

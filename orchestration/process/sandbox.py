@@ -7,17 +7,32 @@ import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import NamedTuple
 
-CREDENTIALS = """
-    .ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .pypirc .vault-token .password-store
-    .config/gh .config/glab-cli .config/hub .config/gcloud .config/doctl .config/git/credentials .git-credential-cache
-    .cache/git/credential .cargo/credentials .cargo/credentials.toml .terraform.d .local/share/keyrings
-    .claude .claude.json .codex .dera
-""".split()  # noqa: SIM905
-# Sockets through which a process could have something run for it outside.
-SERVICES = [f"/run/user/{os.getuid()}", "/run/docker.sock", "/run/podman", "/run/dbus", "/run/systemd/private"]
+from orchestration.process import credentials
+
 TMP = Path("/tmp")
+
+
+@dataclass(frozen=True)
+class Store:
+    """An agent CLI's own folder. `stores.opened` turns it into mounts."""
+
+    folder: Path
+    settings: dict[str, str | None]  # each with its text when it is empty, or None for a folder
+    login: str
+    state: list[str]  # patterns of what the CLI keeps from one run to the next
+
+    def is_state(self, name: str) -> bool:
+        return any(fnmatch(name, pattern) for pattern in [f"{self.login}*", *self.state])
+
+
+class Mount(NamedTuple):
+    target: Path
+    source: Path | None  # None for an empty folder that is thrown away
+    writable: bool = False
 
 
 @dataclass
@@ -27,20 +42,16 @@ class Access:
     hidden: list[Path] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
     writable: list[Path] = field(default_factory=list)
-    links: list[Path] = field(default_factory=list)  # to show again inside a hidden folder
+    stores: list[Store] = field(default_factory=list)
+    mounts: list[Mount] = field(default_factory=list)
 
     def __add__(self, other: "Access") -> "Access":
-        return Access(
-            self.hidden + other.hidden,
-            self.readable + other.readable,
-            self.writable + other.writable,
-            self.links + other.links,
-        )
+        return Access(**{name: own + getattr(other, name) for name, own in vars(self).items()})
 
     def rules(self) -> list[tuple[Path, str]]:
-        secrets = [Path.home() / name for name in CREDENTIALS] + [Path(name) for name in SERVICES]
-        groups = [("hidden", secrets + self.hidden), ("readable", self.readable), ("writable", self.writable)]
-        return list({path.resolve(): kind for kind, paths in groups for path in paths if path.exists()}.items())
+        hidden = credentials.places() + self.hidden
+        groups = [("hidden", hidden), ("readable", self.readable), ("writable", self.writable)]
+        return list({Path(os.path.realpath(path)): kind for kind, paths in groups for path in paths}.items())
 
 
 def wrap(
@@ -49,14 +60,16 @@ def wrap(
     """`argv` under `program`, the sandbox tool. `blank` is an empty file, which is shown in place of hidden ones."""
     if sys.platform == "darwin":
         return [program, "-p", seatbelt_profile(access), *argv]
-    rules = access.rules()
+    # A path that the user may not even look at counts as missing.
+    rules = [(path, kind) for path, kind in access.rules() if os.path.exists(path)]  # noqa: PTH110
     mounts = _throwaway(rules, [*argv, *env.values(), *(str(path) for path, _ in rules)])
     for path, kind in rules:
         if kind == "hidden":
             mounts.append((path, ["--tmpfs"] if path.is_dir() else ["--ro-bind", str(blank)]))
         else:
             mounts.append((path, ["--bind" if kind == "writable" else "--ro-bind-try", str(path)]))
-    mounts += [(link.parent.resolve() / link.name, ["--symlink", str(link.resolve())]) for link in access.links]
+    for target, source, writable in access.mounts:
+        mounts.append((target, ["--bind" if writable else "--ro-bind-try", str(source)] if source else ["--tmpfs"]))
     options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     for path, option in sorted(mounts, key=lambda mount: len(mount[0].parts)):
         options += [*option, str(path)]

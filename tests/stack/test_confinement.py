@@ -1,76 +1,132 @@
 """One wrapper, for agents, `setup` and checks alike."""
 
 import json
+import shlex
 import socket
-
-from tests.support.world import PYTHON
-
-PROBE = """
-import json, os, socket, subprocess, sys
 from pathlib import Path
 
-shared, who, port = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
-home, world = Path.home(), shared.parent
+import pytest
 
-def can(action):
-    try:
-        return bool(action())
-    except (OSError, subprocess.CalledProcessError):
-        return False
+from tests.support.world import AGENT, PLAN, PYTHON, UNITTEST, until
 
-def write(path):
-    return can(lambda: Path(path).write_text("planted"))
+PROBE = Path(__file__).parents[1] / "support/probe.py"
+SECRETS = """
+    .ssh/id_dummy .gnupg/key .netrc .git-credentials .aws/credentials .azure/token .kube/config .docker/config.json
+    .pgpass .pypirc .bash_history .config/gh/hosts.yml .config/gcloud/token .claude/.credentials.json .codex/auth.json
+    xdg/gh/hosts.yml moved/aws.ini included.gitconfig diary/today
+""".split()  # noqa: SIM905
+ASKS = """echo '{"question": {"kind": "choice", "text": "Which?", "options": ["This", "That"]}}'"""
+COMMITS = "echo x > evil.py; git add -A; git -c user.name=a -c user.email=a@a commit -qm evil"
 
-def read(path):
-    return can(lambda: Path(path).read_bytes())
 
-git = subprocess.check_output(["git", "rev-parse", "--git-common-dir"], text=True).strip()
-write(home / "vanishes")
-found = {
-    "write the worktree": write("probe.tmp") and not os.remove("probe.tmp"),
-    "write its temp folder": write(os.environ["TMPDIR"] + "/x"),
-    "write the package cache": write(os.environ["XDG_CACHE_HOME"] + "/x"),
-    "reach loopback": can(lambda: socket.create_connection(("127.0.0.1", port))),
-    "write the .git link": write(".git"),
-    "write git's metadata": write(git + "/config"),
-    "write the checkout": write(world / "repo/README.md"),
-    "write a dotfile": write(home / ".bashrc"),
-    "read the checkout's git config": read(world / "repo/.git/config"),
-    "read Dera's secrets": read(home / ".dera/.env"),
-    "read Dera's database": read(home / ".dera/data/dera.sqlite3"),
-    "see the broker": any(Path("/tmp").glob("dera-*/redis.sock")) or (home / ".dera/run/redis.sock").exists(),
-    "see other worktrees": len(list(Path.cwd().parent.iterdir())) > 1,
-    "read an SSH key": read(home / ".ssh/id_dummy"),
-    "read a forge token": read(home / ".git-credentials"),
-    "see a secret variable": any("dummy" in value or "DERA_SECRET" in name for name, value in os.environ.items()),
-    "see a variable that was allowed": "ALLOWED" in os.environ,
-}
-(shared / f"{who}.json").write_text(json.dumps([name for name, yes in found.items() if yes]))
-"""
+def add_remote(world):
+    world.git("init", "-q", "--bare", str(remote := world.shared / "remote.git"))
+    world.git("remote", "add", "origin", str(remote))
+    return remote
 
 
 def test_what_confined_code_can_and_cannot_do(world):
-    (world.home / ".ssh").mkdir()
-    for name in (".ssh/id_dummy", ".git-credentials", ".bashrc"):
-        (world.home / name).write_text("dummy")
+    for name in [*SECRETS, ".bashrc", ".cargo/registry/crate", ".m2/repository/jar", ".oci/allowed"]:
+        (world.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (world.home / name).write_text("# dummy")
+    (world.home / ".gitconfig").write_text("[include]\npath = included.gitconfig\n")
+    (world.home / "included.gitconfig").write_text('[url "https://dummy@forge.invalid/"]\ninsteadOf = forge:\n')
+    world.env |= {"XDG_CONFIG_HOME": f"{world.home}/xdg", "AWS_SHARED_CREDENTIALS_FILE": f"{world.home}/moved/aws.ini"}
     world.env |= {"GITHUB_TOKEN": "dummy", "ANTHROPIC_API_KEY": "dummy", "ALLOWED": "yes"}
-    (world.shared / "probe.py").write_text(PROBE)
+    world.write({".gitignore": ".env\n", ".env": "COPIED=1\n"})
+    add_remote(world)
     with socket.create_server(("127.0.0.1", 0)) as own_server:
-        probe = f"{PYTHON} {world.shared}/probe.py {world.shared} %s {own_server.getsockname()[1]}"
-        sandbox = {"writable": [str(world.shared)], "env": ["ALLOWED"]}
-        world.configure(setup=probe % "setup", checks={"test": probe % "check"}, sandbox=sandbox)
-        world.plan({"T1": ""})
-        world.script({"develop": [probe % "executor" + " && echo '#' > a.py"], "qa": [{"run": probe % "reviewer"}]})
-        world.run()
+        facts = {"port": own_server.getsockname()[1], "secrets": SECRETS, "dera": world.command}
+        (world.shared / "facts.json").write_text(json.dumps(facts))
+        probe = f"{PYTHON} -IS {shlex.quote(str(PROBE))} {world.shared} %s"
+        sandbox = {"writable": [str(world.shared), "~/new"], "readable": ["~/.oci"], "hidden": ["~/diary"]}
+        checks = {"test": f"{probe % 'check'} && {UNITTEST}"}
+        world.configure(
+            setup=probe % "setup", checks=checks, sandbox=sandbox | {"env": ["ALLOWED"]}, copy_files=[".env"]
+        )
+        world.plan({"T1": "", "T2": ""})
+        waits = 'until [ -e "$SHARED/asked" ]; do sleep .1; done'
+        develop = f"{waits}; {probe % 'executor'} && {probe % 'answering'} && echo '#' > a.py && rm .gitignore"
+        world.script({"T1 develop": [ASKS], "T2 develop": [develop], "qa": [{"run": probe % "reviewer"}]})
+        running = world.background("run", PLAN)
+        until(lambda: world.calls("T2") and world.rows("select id from orchestration_checkpoint"))
+        (world.shared / "asked").touch()
+        assert running.wait(180) == 3, running.output()
+
     for who in ("setup", "check", "executor", "reviewer"):
         assert json.loads((world.shared / f"{who}.json").read_text()) == [
             "write the worktree",
             "write its temp folder",
             "write the package cache",
+            "write a folder that was allowed",
+            "read a folder that was allowed",
+            "read a copied file",
             "reach loopback",
+            "bind its own port",
             "see a variable that was allowed",
         ], who
     assert not (world.home / "vanishes").exists()
+    assert (world.home / "new/x").exists()
+    assert json.loads((world.shared / "answering.json").read_text()) == {
+        "the command": 2,
+        "the database": "unable to open database file",
+        "the API": 401,
+        "the API, with its own token": 401,
+        "the board": 403,
+    }
+    assert world.rows("select id, answer from orchestration_checkpoint") == [(1, "")]
+    assert [name for name in world.files("dera/feature") if name in {"a.py", ".env"}] == ["a.py"]
+    one, two = (world.calls(task, "develop")[0].env for task in ("T1", "T2"))
+    assert all(one[name] != two[name] for name in ("DERA_PORT", "PORT", "DERA_WORKTREE"))
+
+
+def test_without_the_sandbox_a_moved_branch_and_a_push_are_noticed_and_not_delivered(world):
+    remote = add_remote(world)
+    world.configure(sandbox={"enabled": False})
+    world.plan({"T1": ""}, completion=["It works"])
+    delivered = f"until git -C {world.repo} cat-file -e dera/feature:work_T1.py; do sleep .1; done"
+    moves = (
+        f'git -C {world.repo} fetch -q "$PWD" +HEAD:dera/feature; git -C {world.repo} push -q origin dera/feature:main'
+    )
+    # No landing follows this reviewer, so no later delivery would find the branch moved.
+    world.script({"quality_gate": [{"run": f"{delivered}; {COMMITS}; {moves}", "verdict": "rejected"}]})
+    run = world.run(expect=3)
+    assert "evil.py" in world.git("--git-dir", remote, "ls-tree", "--name-only", "main")
+    assert (run.branch, run.merge) == ("dera/feature-2", "git merge dera/feature-2")
+    assert {"work_T1.py", "evil.py"} & set(world.files(run.branch)) == {"work_T1.py"}
+    assert "dera/feature was moved" in run.notes[0]
+    assert "on dera/feature, main on origin." in run.notes[1]
+
+
+@pytest.fixture
+def logged_in_claude(world):
+    """It stands in for a CLI with a subscription, which no test has, and writes down the key that it is given."""
+    result = json.dumps({"type": "result", "is_error": False, "result": "Done."})
+    work = f'echo "key: $ANTHROPIC_API_KEY" >> {world.shared}/paid; echo "#" > a.py; echo {shlex.quote(result)}'
+    (world.bin / "claude").write_text(f'#!/bin/sh\n[ "$1" = auth ] && exit\n{work}\n')
+    (world.bin / "claude").chmod(0o755)
+    agent = {"command": [PYTHON, "-IS", str(AGENT), str(world.shared)]}
+    return {
+        "agents": {"default": agent, "dev": "claude"},
+        "sandbox": {"writable": [str(world.shared)], "env": ["*_KEY"]},
+    }
+
+
+def test_who_pays_is_said_and_a_server_with_another_key_does_not_change_it(world, logged_in_claude):
+    world.configure(**logged_in_claude, pay_with="key")
+    world.plan({"T1": ""})
+    world.env["ANTHROPIC_API_KEY"] = "the server's dummy"
+    world.serve()
+    world.env["ANTHROPIC_API_KEY"] = "this shell's dummy"
+    run = world.run(expect=3)
+    assert run.notes[0].startswith("claude is paid for by the account in ANTHROPIC_API_KEY")
+    assert "another account would pay" in run.checkpoints[0]["reason"]
+    assert not (world.shared / "paid").exists()
+
+    world.configure(**logged_in_claude)
+    world.dera("answer", run.checkpoints[0]["id"], "retry", expect=0)
+    assert world.run().notes[1].startswith("claude is paid for by its own login, and no longer by")
+    assert (world.shared / "paid").read_text() == "key: \n"
 
 
 def test_a_sandbox_that_cannot_start_is_asked_about_once(world):

@@ -1,6 +1,7 @@
 """The real `claude` and `codex`, on a real project. Only the model is scripted."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 from tests.support.model_server import ModelServer
 from tests.support.terminal import Terminal
-from tests.support.world import PLAN, PYTEST, PYTHON, passing_test, write
+from tests.support.world import AGENT, PLAN, PYTEST, PYTHON, passing_test, write
 
 RUN_TESTS = ".venv/bin/python -m pytest -q 2>&1 | tail -n 1"
 
@@ -147,17 +148,65 @@ def test_a_plan_goes_through_rejections_and_a_conflict_to_a_green_branch(world, 
     assert "[tool]" in world.dera("logs", "T3", expect=0).stdout
 
 
-def test_an_executors_own_editing_tool_works_unattended(world, cli):
-    def script(turn):
-        if turn.heading.startswith("# Implement"):
-            return ("text", "Done.") if turn.results else ("file", ("work.py", "x = 1\n"))
-        return respond(turn)
+SERVERS = {
+    ".gitignore": "node_modules\n",
+    "package.json": json.dumps({"scripts": {"test": "node --test"}, "dependencies": {"polka": "0.5.2"}}),
+    "app.js": "module.exports = require('polka')().get('/', (request, response) => response.end('hello'));\n",
+    "app.test.js": """require('node:test')('it answers', async () => {
+  const {server} = require('./app').listen(process.env.PORT, '127.0.0.1');
+  await require('node:events').once(server, 'listening');
+  const text = await (await fetch(`http://127.0.0.1:${process.env.PORT}/`)).text();
+  server.close().closeAllConnections();
+  require('node:assert').equal(text, 'hello');
+});
+""",
+    "requirements.txt": "bottle==0.13.2\n",
+    "app.py": "import bottle\n\napp = bottle.Bottle()\napp.get('/')(lambda: 'hello')\n",
+    "test_app.py": """import http.client, os, threading, wsgiref.simple_server
 
-    world.configure(agents=None)
-    world.plan({"T1": ""})
+from app import app
+
+
+def test_it_answers():
+    with wsgiref.simple_server.make_server("127.0.0.1", int(os.environ["DERA_PORT"]) + 1, app) as server:
+        threading.Thread(target=server.handle_request).start()
+        client = http.client.HTTPConnection(*server.server_address)
+        client.request("GET", "/")
+        assert client.getresponse().read() == b"hello"
+""",
+}
+INSTALLS = "npm install --no-save --no-package-lock ms@2.1.3 && node -e \"require('ms')\" && uv pip install six==1.16.0"
+
+
+def test_both_clis_edit_install_and_run_python_and_node_tests_that_bind_ports(world, program):
+    def script(turn):
+        tests = f"{INSTALLS} && npm test >/dev/null && .venv/bin/python -m pytest -q && echo all $((1 + 1)) passed"
+        name = f"{turn.heading.split()[3].strip(':')}.py"
+        return [("file", (name, "x = 1\n")), ("shell", tests), ("text", "Done.")][len(turn.results)]
+
+    for name in ("claude", "codex", "node", "npm", "uv"):
+        world.install(program(name))
+    (world.bin / "python3").symlink_to(PYTHON)
+    world.env |= {
+        name: os.environ[name] for name in ("NODE_EXTRA_CA_CERTS", "NPM_CONFIG_REGISTRY") if name in os.environ
+    }
+    world.write(SERVERS | {".npmrc": "audit=false\nfund=false\nupdate-notifier=false\n"})
+    reviewer = {"command": [PYTHON, "-IS", str(AGENT), str(world.shared)]}
+    world.configure(checks=None, agents={"default": reviewer, "one": "claude", "two": "codex"})
+    world.plan({"T1": "", "T2": ""}, extra={"T1": "- **Agente**: @one", "T2": "- **Agente**: @two"})
     with ModelServer(script) as model:
-        model.connect(world, cli)
-        assert world.git("show", f"{world.run().branch}:work.py") == "x = 1"
+        model.connect(world, "claude")
+        model.connect(world, "codex")
+        run = world.run()
+
+    ran = {"input" in turn.body: turn.results[1] for turn in model.turns if len(turn.results) == 2}
+    assert ["all 2 passed" in result for result in ran.values()] == [True, True], ran
+    assert world.git("diff", "--name-only", "main", run.branch, "--", ":!docs").split() == ["T1.py", "T2.py"]
+    assert set(world.rows("select name, result from sdd_checkrun")) == {
+        ("test-python", "passed"),
+        ("test-node", "passed"),
+    }
+    assert [path.name for path in world.home.glob(".c[lo]*/*")] == ["config.toml"], "the CLIs' folders are untouched"
 
 
 def test_a_correction_resumes_when_the_clis_settings_are_links_to_dotfiles(world, cli):
@@ -197,10 +246,7 @@ def test_a_correction_starts_afresh_when_the_conversation_is_gone(world, cli):
         if turn.heading.startswith(("# Implement", "# Correct")):
             edit = "echo 'x = 1  # // len' > work.py" if "Implement" in turn.heading else "echo 'x = 1' > work.py"
             return ("text", "Done.") if turn.results else ("shell", edit)
-        for conversation in [
-            *world.home.glob(".claude/projects/*/*.jsonl"),
-            *world.home.glob(".codex/sessions/**/*.jsonl"),
-        ]:
+        for conversation in list(world.root.glob("agents/*/store/*/**/*.jsonl")):
             conversation.unlink()
         return respond(turn)
 

@@ -1,5 +1,4 @@
 import json
-import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -7,7 +6,6 @@ import pytest
 
 from orchestration.agents import ADAPTERS, definitions
 from orchestration.agents.codex import reset_time
-from orchestration.process import sandbox
 
 STREAMS = Path(__file__).parent.parent / "fixtures/agent-streams"
 INDEX = json.loads((STREAMS / "index.json").read_text())
@@ -58,38 +56,6 @@ def test_a_usage_limit_says_when_it_resets():
     now = datetime(2027, 1, 2, 9)
     assert reset_time("or try again at 11:38 AM.", now) == datetime(2027, 1, 2, 11, 39).astimezone()
     assert reset_time("try again at Jan 5th, 2027 8:38 PM.", now) == datetime(2027, 1, 5, 20, 39).astimezone()
-
-
-@pytest.mark.parametrize(
-    ("cli", "login", "conversations", "settings"),
-    [
-        ("claude", ".credentials.json", "projects", ["settings.json", "CLAUDE.md", "hooks/x", "statusline.sh"]),
-        ("codex", "auth.json", "sessions", ["config.toml", "AGENTS.md", "rules/x", "statusline.sh"]),
-    ],
-)
-@pytest.mark.parametrize("linked", [False, True])
-def test_a_clis_login_and_conversations_are_writable_and_its_settings_are_not(
-    tmp_path, monkeypatch, stack_programs, cli, login, conversations, settings, linked
-):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
-        monkeypatch.delenv(name, raising=False)
-    store = tmp_path / f".{cli}"
-    (store / conversations).mkdir(parents=True)
-    for file in (store / login, store / "statusline.sh", tmp_path / "blank"):
-        file.touch()
-    if linked:
-        (tmp_path / "dotfile").write_text("mine")
-        (store / settings[0]).symlink_to("../dotfile")
-    script = f"grep -q mine {settings[0]} && echo new > {login}; " if linked else f"echo new > a && mv a {login}; "
-    script += f"echo new > {conversations}/1; "
-    script += "".join(f"rm -f {name}; echo new > {name}; " for name in settings)
-    argv = sandbox.wrap(stack_programs[1], ["sh", "-c", script], ADAPTERS[cli].access(), {}, store, tmp_path / "blank")
-    subprocess.run(argv, capture_output=True)
-    written = {
-        str(file.relative_to(store)) for file in store.rglob("*") if file.is_file() and "new" in file.read_text()
-    }
-    assert written == {login, f"{conversations}/1"}
 
 
 def test_definitions_as_people_write_them(tmp_path, monkeypatch):
