@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import termios
 import threading
 import uuid
 from collections.abc import Iterator
@@ -76,6 +77,8 @@ def _hand_over(job: Job, by: Actor) -> bool:
                     subprocess.run(wrapped, env=own, cwd=worktree.path)
                 finally:
                     signal.signal(signal.SIGINT, usual)
+                    if os.isatty(0):  # An agent can type into its terminal, and the user's shell would run that.
+                        termios.tcflush(0, termios.TCIFLUSH)
         finally:
             commit = worktree.save()
     changed = bool(job.clone.changes(start, commit))

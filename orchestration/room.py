@@ -25,6 +25,19 @@ def is_confined(job: Job) -> bool:
     return job.config.sandbox.enabled and not job.session.unconfined
 
 
+def warnings(job: Job) -> list[str]:
+    """The ways in which this run's agents are less confined than by default."""
+    if not job.config.sandbox.enabled:
+        return ["The sandbox is off (`sandbox.enabled`), so agents and checks can do all that you can."]
+    database, broker = settings.DATABASES["default"], urlsplit(settings.REDIS_URL)
+    on_a_port = str(database.get("HOST") or "/")[0] != "/"
+    unguarded = {
+        "DATABASE_URL": on_a_port and not database.get("PASSWORD"),
+        "REDIS_URL": broker.hostname and not broker.password,
+    }
+    return [f"{name} has no password, and agents can reach its port." for name, yes in unguarded.items() if yes]
+
+
 @contextmanager
 def sandboxed(
     argv: Sequence[str], env: Mapping[str, str], cwd: Path, checkout: Checkout, chosen: Sandbox, access: Access

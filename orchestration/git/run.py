@@ -27,8 +27,8 @@ class GitError(Exception):
 class Git:
     """Runs git in one place. Text passes through unchanged, whatever its encoding or line ends."""
 
-    def __init__(self, cwd: Path, *options: str, users_settings: bool = True) -> None:
-        self.cwd = cwd
+    def __init__(self, cwd: Path, *options: str, users_settings: bool = True, seconds: float | None = None) -> None:
+        self.cwd, self.seconds = cwd, seconds
         self.env = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **({} if users_settings else WITHOUT_SETTINGS)}
         self.prefix = ["git", "--no-optional-locks", *options, *(part for c in SAFE for part in ("-c", c))]
 
@@ -43,6 +43,7 @@ class Git:
         ok: Collection[int] = (0,),
         seconds: float | None = None,
     ) -> tuple[int, str]:
+        seconds = seconds or self.seconds
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(KEPT)}
         try:
             done = subprocess.run(

@@ -19,6 +19,7 @@ from orchestration.process import ports
 
 # Build output that its tool checks against the sources itself, and that is slow to make again.
 BUILD_CACHES = ["/target/", "/.gradle/", "/.venv/"]
+GIT_SECONDS = 1800  # Git would wait for ever on a named pipe that is called .gitignore.
 
 
 class Editing(BaseModel):
@@ -45,8 +46,8 @@ class Worktree:
         self.path = clone.folder / "trees" / name
         self.metadata = clone.path / "worktrees" / name
         # Named outright: the .git file in the worktree is within an unconfined agent's reach.
-        place = [f"--git-dir={self.metadata}", f"--work-tree={self.path}"]
-        self.git = Git(self.path, *place, *lfs.options(clone.lfs, clone.users_lfs), users_settings=False)
+        options = [f"--git-dir={self.metadata}", f"--work-tree={self.path}", *lfs.options(clone.lfs, clone.users_lfs)]
+        self.git = Git(self.path, *options, users_settings=False, seconds=GIT_SECONDS)
         self.lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
         self._file = self.path.with_suffix(".json")
         self.state = self._load()

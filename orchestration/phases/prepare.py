@@ -13,7 +13,7 @@ from orchestration.engine.states import move, tell
 from orchestration.knowledge import briefing
 from orchestration.models import Attempt
 from orchestration.process import sandbox, tools
-from orchestration.room import is_confined
+from orchestration.room import is_confined, warnings
 from sdd.errors import BadInput
 from sdd.gates import is_test
 from sdd.models import CheckRun, Status, Story
@@ -36,6 +36,8 @@ def run(job: Job) -> None:
     ]
     with job.concluding(Attempt.Outcome.WAITING if faults else Attempt.Outcome.PASSED):
         adopt(job.session, job.story, proof)
+        for warning in warnings(job):
+            tell(job.session, "note", warning)
         for name, tests in job.story.old_failures.items():
             tell(
                 job.session, "note", f"These tests of `{name}` already fail, and no task is blamed: {', '.join(tests)}."

@@ -1,7 +1,10 @@
 """A story's six phases, their error handlers, and stories side by side."""
 
 import json
+import os
+import select
 import shlex
+import subprocess
 
 from tests.support.bob import FINDING, REJECT, story
 from tests.support.world import PYTHON, passing_test, write
@@ -172,7 +175,15 @@ def test_what_a_person_leaves_after_attach_goes_through_the_gates(place):
     assert place.bob("--yes", expect=3).asked == run.asked
 
     place.env["SHELL"] = str(place.bin / "mend")
-    assert "go to the checks" in place.dera("attach", "S1", expect=0).stderr
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"typed during the conversation\n")
+    done = subprocess.run(
+        [*place.command, "attach", "S1"], cwd=place.repo, env=place.env, stdin=terminal, capture_output=True, text=True
+    )
+    assert "go to the checks" in done.stderr
+    assert select.select([terminal], [], [], 0)[0] == [], "the user's shell would run it"
+    os.close(keyboard)
+    os.close(terminal)
     run = place.bob("--yes")
     assert place.roles("S1")[-3:] == ["qa", "qa", "review"]
     assert "+# by hand" in place.calls(role="review")[0].prompt

@@ -101,6 +101,11 @@ def test_an_odd_repository_works(world):
     assert len(world.git("diff", "--name-only", "--diff-filter=A", "HEAD", "dera-feature").splitlines()) == 2
 
 
+def test_pushing_without_a_remote_is_refused_at_the_start(world):
+    world.plan({"T1": ""})
+    assert "git remote add origin" in world.dera("run", PLAN, "--push", expect=2).stderr
+
+
 def test_the_branch_is_pushed_only_when_asked(world):
     remote = world.folder / "remote.git"
     world.git("init", "-q", "--bare", str(remote))

@@ -3,10 +3,13 @@
 import json
 import shlex
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from orchestration.process import owned
 from tests.support.world import AGENT, PLAN, PYTHON, UNITTEST, until
 
 PROBE = Path(__file__).parents[1] / "support/probe.py"
@@ -17,6 +20,8 @@ SECRETS = """
 """.split()  # noqa: SIM905
 ASKS = """echo '{"question": {"kind": "choice", "text": "Which?", "options": ["This", "That"]}}'"""
 COMMITS = "echo x > evil.py; git add -A; git -c user.name=a -c user.email=a@a commit -qm evil"
+NAMES = f'{sys.executable} -c "from orchestration.process.owned import identity; print(identity($!))"'
+STUBBORN = f"""setsid sh -c 'trap "" TERM INT HUP; sleep 120' >/dev/null 2>&1 & {NAMES} > "$SHARED/stubborn\""""
 
 
 def add_remote(world):
@@ -69,7 +74,7 @@ def test_what_confined_code_can_and_cannot_do(world):
     assert (world.home / "new/x").exists()
     assert json.loads((world.shared / "answering.json").read_text()) == {
         "the command": 2,
-        "the database": "unable to open database file",
+        "the database": "no such table: orchestration_checkpoint",
         "the API": 401,
         "the API, with its own token": 401,
         "the board": 403,
@@ -80,7 +85,7 @@ def test_what_confined_code_can_and_cannot_do(world):
     assert all(one[name] != two[name] for name in ("DERA_PORT", "PORT", "DERA_WORKTREE"))
 
 
-def test_without_the_sandbox_a_moved_branch_and_a_push_are_noticed_and_not_delivered(world):
+def test_without_the_sandbox_a_moved_branch_and_a_push_are_noticed_and_no_child_is_left(world):
     remote = add_remote(world)
     world.configure(sandbox={"enabled": False})
     world.plan({"T1": ""}, completion=["It works"])
@@ -89,13 +94,17 @@ def test_without_the_sandbox_a_moved_branch_and_a_push_are_noticed_and_not_deliv
         f'git -C {world.repo} fetch -q "$PWD" +HEAD:dera/feature; git -C {world.repo} push -q origin dera/feature:main'
     )
     # No landing follows this reviewer, so no later delivery would find the branch moved.
-    world.script({"quality_gate": [{"run": f"{delivered}; {COMMITS}; {moves}", "verdict": "rejected"}]})
-    run = world.run(expect=3)
+    world.script({"quality_gate": [{"run": f"{delivered}; {COMMITS}; {moves}; {STUBBORN}", "verdict": "rejected"}]})
+    with subprocess.Popen(["sleep", "120"]) as bystander:
+        run = world.run(expect=3)
+        assert bystander.poll() is None
+        bystander.kill()
+    until(lambda: not owned.is_alive((world.shared / "stubborn").read_text().strip()), 10)
     assert "evil.py" in world.git("--git-dir", remote, "ls-tree", "--name-only", "main")
     assert (run.branch, run.merge) == ("dera/feature-2", "git merge dera/feature-2")
     assert {"work_T1.py", "evil.py"} & set(world.files(run.branch)) == {"work_T1.py"}
-    assert "dera/feature was moved" in run.notes[0]
-    assert "on dera/feature, main on origin." in run.notes[1]
+    for said in ("The sandbox is off", "dera/feature was moved", "on dera/feature, main on origin."):
+        assert said in " ".join(run.notes)
 
 
 @pytest.fixture

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestration import oddities
+from orchestration import oddities, room
 from orchestration.config import Config
 from orchestration.git.checkout import Checkout
 from orchestration.git.clone import Clone
+from orchestration.git.run import GitError
 from orchestration.git.worktrees import borrow
 from orchestration.process import environment, ports
-from orchestration.room import Room
 from sdd.errors import BadInput
 from tests.support.world import World
 
@@ -103,7 +103,7 @@ def test_no_link_that_an_agent_leaves_is_followed(user, editing):
     links = {"README.md": outside / "lib", "vendor": outside, "tools": outside, "conf": outside}
     shell(tree, "; ".join(f"rm -r {name}; ln -s {target} {name}" for name, target in links.items()))
 
-    shown = Room(SimpleNamespace(clone=tree.clone), tree, user.shared)._access(user.shared).rules()
+    shown = room.Room(SimpleNamespace(clone=tree.clone), tree, user.shared)._access(user.shared).rules()
     tree.reset(tree.save())
     tree.fill_submodules(user.repo)
     tree.pin("tools/review.py", user.repo / "tools/review.py")
@@ -124,6 +124,27 @@ def test_a_folder_that_was_swapped_for_a_link_is_back_for_the_next_check(user, e
     assert shell(tree, "cat tests/test_a.py") == "kept"
 
 
+def test_a_pipe_that_git_would_read_does_not_hang_it(editing):
+    tree = editing()
+    assert tree.git.seconds
+    tree.git.seconds = 1
+    shell(tree, "mkfifo .gitignore")
+    with pytest.raises(GitError, match="timed out"):
+        tree.save()
+
+
+def test_the_sockets_of_the_users_own_servers_are_hidden_and_an_open_port_is_told(monkeypatch):
+    job = SimpleNamespace(config=Config())
+    for urls, hidden, told in [
+        (("/srv/pg", "unix:///srv/redis.sock"), {"/srv/pg/.s.PGSQL.5432", "/srv/redis.sock"}, []),
+        (("127.0.0.1", "redis://127.0.0.1"), {"/run/postgresql/.s.PGSQL.5432"}, ["DATABASE_URL", "REDIS_URL"]),
+    ]:
+        database = {"default": {"ENGINE": "django.db.backends.postgresql", "HOST": urls[0]}}
+        monkeypatch.setattr(room, "settings", SimpleNamespace(DATABASES=database, REDIS_URL=urls[1], REDIS_SOCKET=None))
+        assert hidden <= set(map(str, room._server_sockets()))
+        assert [warning.split()[0] for warning in room.warnings(job)] == told
+
+
 def test_a_repository_in_a_files_place_lands_as_its_files(user, editing):
     tree = editing()
     shell(tree, f"rm README.md; git init -q README.md; cd README.md; touch a; git add a; {GIT} commit -qm a")
@@ -138,6 +159,14 @@ def test_a_worktree_that_is_half_there_is_made_again_with_the_saved_work(editing
     shutil.rmtree(getattr(tree, lost))
     tree.reset(saved)
     assert shell(tree, "cat work.py; git status --short") == "work\n"
+
+
+def test_a_clone_that_became_shallow_later_is_fetched(user, editing):
+    clone = editing().clone
+    head = [user.commit() for _ in range(2)][-1]
+    user.git("clone", "-q", "--depth=1", user.repo.as_uri(), str(shallow := user.folder / "shallow"))
+    clone.fetch(shallow, head)
+    assert clone.git("rev-list", head) == head
 
 
 def test_submodules_within_submodules_are_there(user, editing):
