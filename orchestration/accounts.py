@@ -93,6 +93,7 @@ def variables(session: "Session", adapter: type[Adapter]) -> list[str]:
             OTHER_ACCOUNT,
             f"In this run {cli} is paid for by {account}, which the server does not have. Start the server from a "
             f"shell that has it. Or, to change who pays, run `{session.command}` with the server's keys. Then retry.",
+            adapter=cli,
         )
     return account.patterns(adapter)
 

@@ -1,6 +1,7 @@
 """The user's repository: read from, delivered to, and otherwise left alone."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -26,6 +27,7 @@ def test_staged_unstaged_untracked_and_stashed_work_is_untouched_and_the_merge_c
     for hook in ("pre-commit", "post-checkout", "reference-transaction", "post-merge"):
         (world.repo / ".git/hooks" / hook).write_text(f"#!/bin/sh\ntouch {world.shared}/hooked\nexit 1\n")
         (world.repo / ".git/hooks" / hook).chmod(0o755)
+    os.utime(world.repo / "README.md", (0, 0))  # A plain `git status` would now rewrite the index.
     before = snapshot(world.repo)
 
     run = world.run()
