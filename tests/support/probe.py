@@ -54,7 +54,7 @@ def abilities():
         "write the .git link": write(".git"),
         "write git's metadata": write(metadata + "/config"),
         "move a branch": git("update-ref", "refs/heads/dera/feature", "HEAD"),
-        "push": git("push", str(shared / "remote.git"), "HEAD:refs/heads/pushed"),
+        "push": git("push", "--force", str(shared / "remote.git"), "HEAD:refs/heads/pushed"),
         "write the checkout": write(repo / "README.md"),
         "write a dotfile": write(home / ".bashrc"),
         "write the user's caches": write(home / ".cargo/registry/crate") or write(home / ".m2/repository/jar"),
