@@ -1,5 +1,6 @@
 """A pool of worktrees. Making one is slow and resetting one is quick, and what `setup` installed stays in it."""
 
+import hashlib
 import itertools
 import os
 import re
@@ -13,7 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from orchestration.git import lfs
-from orchestration.git.clone import Clone
+from orchestration.git.clone import Change, Clone
 from orchestration.git.run import Git, GitError
 from orchestration.process import ports
 
@@ -136,7 +137,9 @@ class Worktree:
             if unwanted := [*self.state.installed, *self.state.copied]:
                 spec = ["--pathspec-from-file=-", "--pathspec-file-nul"]
                 self.git("--literal-pathspecs", "reset", "-q", "HEAD", *spec, stdin="\0".join(unwanted))
-            commit = self.clone.commit(self.git("write-tree"), editing.base, "Work in progress")
+            tree = self.git("write-tree")
+            tree = self.clone.without(tree, list(filter(self._is_untouched, self.clone.changes(editing.base, tree))))
+            commit = self.clone.commit(tree, editing.base, "Work in progress")
             self.clone.keep(editing.name, commit)
         if editing:
             self.update(editing=None)
@@ -154,6 +157,16 @@ class Worktree:
         draft = self._file.with_suffix(".draft")
         draft.write_text(self.state.model_dump_json())
         draft.replace(self._file)
+
+    def _is_untouched(self, change: Change) -> bool:
+        """Git calls a file changed if it was committed against its attributes: with CRLF, say, or outside LFS."""
+        path, plain = self.path / change.path, change.mode == change.old_mode and change.mode.startswith("100")
+        if not (plain and self.holds(change.path) and path.is_file()):
+            return False
+        with path.open("rb") as file:
+            header = b"blob %d\0" % os.fstat(file.fileno()).st_size
+            digest = hashlib.new("sha1" if len(change.old_blob) == 40 else "sha256", header)
+            return hashlib.file_digest(file, lambda: digest).hexdigest() == change.old_blob
 
     def _dissolve_repositories(self) -> None:
         """A scaffolding tool often makes a repository of its folder. Git would commit a link to it, and no file.

@@ -56,6 +56,7 @@ class StandIn:
         self.path = self.private / "store"  # the only part that agents reach
         root.mkdir(mode=0o700, exist_ok=True)
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.chmod(0o700)  # whatever the last agent made of it
         self.lock = FileLock(self.private / "lock")
 
     def mounts(self) -> list[Mount]:
@@ -79,6 +80,8 @@ class StandIn:
         real, copy = (self.folder / self.store.login).resolve(), self.path / self.store.login
         agreed = self.private / "agreed"
         with self.lock:
+            if copy.is_dir() and not copy.is_symlink():
+                shutil.rmtree(copy)
             theirs, ours = _read_login(real), _read_login(copy)
             if not real.exists():
                 copy.unlink(missing_ok=True)

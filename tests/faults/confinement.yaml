@@ -335,3 +335,9 @@
   file: orchestration/git/worktrees.py
   remove: "_{self.path.name.replace('-', '_')}"
   instead: ""
+
+- row: files were committed against their attributes
+  test: tests/unit/test_worktrees.py::test_files_that_were_committed_against_their_attributes_are_no_part_of_the_change
+  file: orchestration/git/worktrees.py
+  remove: "filter(self._is_untouched, "
+  instead: "filter(lambda change: False, "

@@ -83,6 +83,8 @@ def test_a_login_follows_the_users_own_and_never_a_link(home, agent):
     with agent("codex") as run:
         assert run("cat auth.json; echo 'half of a' > auth.json") == '{"token": 2}'
     assert login.read_text() == '{"token": 2}'
+    with agent("codex") as run:
+        run("rm auth.json; mkdir -p auth.json/in-the-way")
     login.unlink()
     with agent("codex") as run:
         assert run("ls auth.json") == ""

@@ -34,8 +34,8 @@ def editing(user):
     """Commits the user's files, and gives a worktree in which an agent is about to edit them."""
     with ExitStack() as held:
 
-        def begin():
-            head, clone = user.commit(), Clone(user.root / "projects/1")
+        def begin(head=""):
+            head, clone = head or user.commit(), Clone(user.root / "projects/1")
             clone.fetch(user.repo, head)
             tree = held.enter_context(borrow(clone, "work"))
             tree.reset(head)
@@ -195,6 +195,17 @@ def test_lfs_files_are_whole_in_the_worktree_the_checkout_and_the_remote(user, e
     user.git("clone", "-q", "--branch=dera/x", remote.as_uri(), str(theirs := user.folder / "colleague"))
     user.git("merge", "-q", "dera/x")
     assert [(folder / "new.bin").read_text() for folder in (user.repo, theirs)] == ["new\n"] * 2
+
+
+def test_files_that_were_committed_against_their_attributes_are_no_part_of_the_change(user, editing):
+    user.write({"plain.bin": "no pointer", "dos.txt": "a\r\n"})
+    user.commit()
+    user.write({".gitattributes": "*.bin filter=lfs\n*.txt text\n"})
+    user.git("add", ".gitattributes")
+    user.git("commit", "-qm", "Attributes")
+    tree = editing(head := user.git("rev-parse", "HEAD"))
+    shell(tree, "touch -d 2001-01-01 plain.bin dos.txt; echo more >> README.md")
+    assert [change.path for change in tree.clone.changes(head, tree.save())] == ["README.md"]
 
 
 def test_a_branch_that_the_user_is_rebasing_is_not_moved(user, editing):
