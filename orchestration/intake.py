@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils.text import slugify
 from filelock import FileLock
 
-from orchestration import replanning, setup
+from orchestration import imported_stories, replanning, setup
 from orchestration.config import is_setting
 from orchestration.engine import control, tasklist
 from orchestration.engine.states import Actor, locked, note_decision, tell
@@ -139,6 +139,7 @@ def _create(order: Order, by: Actor, project: Project, start: str) -> Session:
         idle = not plan.completion and not any(task.status == Status.PENDING for task in tasks)
         story.phase = Phase.DELIVER if idle else Phase.PREPARE
         story.save()
+        imported_stories.house(story, order, tasks)
         Task.objects.bulk_create(tasks)
         session = Session.objects.create(epic=epic, agent=order.agent, author=author, push=push)
         setup.apply(session, order.setup)

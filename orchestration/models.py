@@ -80,7 +80,7 @@ class Session(models.Model):
 
     @property
     def stories(self) -> models.QuerySet[Story]:
-        """Those that Bob planned."""
+        """All but the trunk."""
         return self.epic.stories.exclude(key="").order_by("pk")
 
     @property

@@ -26,6 +26,7 @@ class Order:
     agent: str
     push: bool
     executors: dict[str, str] = field(default_factory=dict)  # of the tasks that name their own
+    gates: dict[str, str] = field(default_factory=dict)  # of each story
 
     @property
     def source(self) -> str:
@@ -76,8 +77,11 @@ def check(
         if task.agent:
             found.require(task.agent, plan.path, task.line)
         mentioned = (name for name in task.mentions if found.knows(name) and name not in REVIEWERS)
-        if name := task.agent or next(mentioned, ""):
+        if plan.has_stories:
+            order.executors[task.id], order.gates[task.id] = found.cast(task, order.agent)
+        elif name := task.agent or next(mentioned, ""):
             order.executors[task.id] = name
     if tasks or plan.completion:
-        found.choose_programs(checkout.path, {order.executors.get(task.id, order.agent) for task in tasks})
+        executors = {order.executors.get(task.id) or order.agent for task in tasks}
+        found.choose_programs(checkout.path, executors | set(order.gates.values()))
     return order

@@ -3,6 +3,7 @@
 from itertools import count
 from typing import Any
 
+from orchestration import imported_stories
 from orchestration.engine import answers, control, leases, release, tasklist
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.states import Actor, Refused, locked, move, note_decision, revive, tell
@@ -20,7 +21,7 @@ REDO = "An earlier version of this task has landed as {commit}. Change only what
 
 
 def is_edited(session: Session, order: Order) -> bool:
-    return bool(_compare(session.trunk, order.plan)[1])
+    return bool(_compare(session, order.plan)[1])
 
 
 def apply(session: Session, order: Order, by: Actor) -> None:
@@ -31,7 +32,7 @@ def apply(session: Session, order: Order, by: Actor) -> None:
     try:
         with locked(session.pk) as current:
             story = current.trunk
-            edit, said = _compare(story, order.plan)
+            edit, said = _compare(current, order.plan)
             note_decision(current, by, "take the edited plan")
             tell(current, "note", f"The plan was edited: {said}. What has landed stays.")
             control.reopen(current, story, by)
@@ -44,8 +45,9 @@ def apply(session: Session, order: Order, by: Actor) -> None:
         raise BadInput(f"The edited plan cannot be taken. {refusal}", "", order.plan.path) from None
 
 
-def _compare(story: Story, plan: Plan) -> tuple[edits.Edit, str]:
-    edit, asked = edits.compare(list(story.tasks.exclude(digest="")), plan), set(plan.completion)
+def _compare(session: Session, plan: Plan) -> tuple[edits.Edit, str]:
+    story, asked = session.trunk, set(plan.completion)
+    edit = edits.compare(list(session.tasks.exclude(digest="").prefetch_related("story")), plan)
     criteria = asked - set(story.completion) or set(story.completion) - set(story.proven) - asked
     return edit, "; ".join(filter(None, [str(edit), "changed the completion criteria" * bool(criteria)]))
 
@@ -80,54 +82,62 @@ def _files(session: Session, order: Order) -> dict[str, Any]:
 def _change_tasks(session: Session, story: Story, order: Order, edit: edits.Edit, by: Actor) -> None:
     fresh = {task.key: task for task in tasklist.from_plan(order.plan, story, order.executors)}
     story.tasks.exclude(mark=Mark.OPEN).exclude(digest="").delete()  # They never ran, and are made anew below.
+    imported_stories.make_way(session, order, [task for task, _ in edit.changed], by)
     for task in edit.removed:
+        task.refresh_from_db()
         if task.status not in FINAL:
             answers.settle_own(session, task, "remove", by)
             release.leave_out(session, task, Status.CANCELLED, with_dependants=False)
-        _set_aside(story, task, rename=task.key in fresh, mark=Mark.CANCELLED)
+        _set_aside(session, task, rename=False, mark=Mark.CANCELLED)
+    for task in session.tasks.filter(digest="", key__in=fresh, status__in=FINAL):
+        _set_aside(session, task, rename=True)
     for task, steps in edit.landed_steps.items():
         story.tasks.filter(pk=task.pk).update(steps=dict.fromkeys(steps, Mark.OPEN))
         if not steps or (task.key in fresh and fresh[task.key].mark == Mark.OPEN):
-            _set_aside(story, task, rename=task.key in fresh, digest=task.digest if steps else "")
+            _set_aside(session, task, rename=task.key in fresh, digest=task.digest if steps else "")
     landed = {name for steps in edit.landed_steps.values() for name in steps}
     for new in fresh.values():
         new.steps = {name: mark for name, mark in new.steps.items() if name not in landed}
     for task, unit in edit.kept:
         if task.status != Status.DONE:
             new = fresh[unit.id]
-            story.tasks.filter(pk=task.pk).update(
-                key=new.key, depends_on=new.depends_on, rank=new.rank, steps=new.steps
+            fields = {name: getattr(new, name) for name in ("key", "depends_on", "rank", "steps", "agent", "model")}
+            session.tasks.filter(pk=task.pk).update(
+                **fields, **({"conversation": ""} if new.agent != task.agent else {})
             )
     for task, unit in edit.changed:
         if task.status == Status.DONE:
-            _set_aside(story, task, rename=True)
+            _set_aside(session, task, rename=True)
             fresh[unit.id].may_be_empty, fresh[unit.id].guidance = not unit.by_hand, REDO.format(commit=task.commit)
         else:
             _rewrite(session, task, fresh[unit.id], by)
-    _add(session, story, fresh, grouped=order.plan.grouped is not None)
+    _add(session, story, order, fresh)
+    imported_stories.follow(session, order)
 
 
-def _add(session: Session, story: Story, fresh: dict[str, Task], *, grouped: bool) -> None:
+def _add(session: Session, story: Story, order: Order, fresh: dict[str, Task]) -> None:
     """What follows a task that was left out is left out too."""
-    held = dict(story.tasks.values_list("key", "status"))
+    held, grouped = set(session.tasks.values_list("key", flat=True)), order.plan.grouped is not None
     new = [task for key, task in fresh.items() if key not in held and (task.steps or not grouped)]
-    out = story.tasks.filter(mark=Mark.OPEN, status__in=[Status.SKIPPED, Status.CANCELLED]).values_list(
+    out = session.tasks.filter(mark=Mark.OPEN, status__in=[Status.SKIPPED, Status.CANCELLED]).values_list(
         "key", flat=True
     )
     skipped = dependants({task.key: task.depends_on for task in new}, out)
     for task in new:
         task.status = Status.SKIPPED if task.key in skipped and task.mark == Mark.OPEN else task.status
+    imported_stories.house(story, order, new)
+    for task in new:
         task.save()
         if task.status == Status.PENDING:
             move(session, task, "added")
-    for task in story.tasks.exclude(status__in=FINAL):
+    for task in session.tasks.exclude(status__in=FINAL):
         if task.key in fresh and fresh[task.key].status == Status.SKIPPED:  # It now follows a deferred one.
             release.leave_out(session, task, Status.SKIPPED, with_dependants=False)
 
 
 def _rewrite(session: Session, task: Task, new: Task, by: Actor) -> None:
     """Its edits are kept, its verdicts are void, and its executor starts a new conversation."""
-    fields = {name: getattr(new, name) for name in [*tasklist.BRIEF, "key", "rank", "agent"]}
+    fields = {name: getattr(new, name) for name in [*tasklist.BRIEF, "key", "rank", "agent", "model"]}
     fields |= {"conversation": "", "blocked_by": "", "errors": 0, "corrections": 0, "repairs": 0}
     if task.revision and not new.by_hand:
         asked = Feedback(gate="", asked=True).model_dump()
@@ -142,9 +152,10 @@ def _rewrite(session: Session, task: Task, new: Task, by: Actor) -> None:
     release.withdraw_if_moot(session, key)
 
 
-def _set_aside(story: Story, task: Task, *, rename: bool, **fields: Any) -> None:
+def _set_aside(session: Session, task: Task, *, rename: bool, **fields: Any) -> None:
     """It no longer stands for an item of the plan. With `rename`, another task takes its id."""
     keys = (f"{task.key[:190]}-v{number}" for number in count(1))
-    key = next(key for key in keys if not story.tasks.filter(key=key).exists()) if rename else task.key
+    key = next(key for key in keys if not session.tasks.filter(key=key).exists()) if rename else task.key
     fields = {"digest": ""} | fields
-    story.tasks.filter(pk=task.pk).update(key=key, **fields, **({} if fields["digest"] else {"steps": {}}))
+    session.tasks.filter(pk=task.pk).update(key=key, **fields, **({} if fields["digest"] else {"steps": {}}))
+    session.stories.filter(key=task.key, status__in=FINAL).update(key=key)

@@ -13,6 +13,7 @@ from orchestration.agents import ADAPTERS, definitions
 from orchestration.config import FILE, HANDLES, Agent, Config
 from sdd import team
 from sdd.errors import BadInput
+from sdd.plan import PlanTask
 
 if TYPE_CHECKING:
     from orchestration.models import Agent as StoredAgent
@@ -40,6 +41,22 @@ class Setup:
             raise BadInput(
                 f"There is no agent named {agent}.", f"Define it in .claude/agents/{agent}.md.{known}", file, line
             )
+
+    def cast(self, story: PlanTask, default: str) -> tuple[str, str]:
+        """The executor that an imported story names, if any, and its quality gate, who is never the executor."""
+
+        def known(names: list[str]) -> list[str]:
+            found = [name for name in names if self.knows(name) or team.handle(name) in team.TEAM]
+            if names and not found:
+                self.notes.append(f"{story.source}: there is no agent named {names[0]}, so the usual one stands in.")
+            return found
+
+        executor, gates = next(iter(known(story.mentions)), ""), known(story.gate)
+        usual = [*filter(self.knows, HANDLES["review"]), *HANDLES["review"]]
+        gate = next(name for name in [*gates, *usual] if team.handle(name) != team.handle(executor or default or "dev"))
+        if gates and gate not in gates:
+            self.notes.append(f"{story.source}: @{gates[0]} would judge their own work, so @{gate} is the gate.")
+        return executor, gate
 
     def choose_programs(self, checkout: Path, executors: Collection[str]) -> None:
         """Settle the default adapter, and make sure that every agent's program can be started."""
@@ -121,6 +138,9 @@ def apply(session: "Session", setup: Setup) -> None:
     session.definitions = {
         name: found.model_dump() for name, found in setup.definitions.items() if name in used or session.is_bobs
     }
+    for name in _of_stories(session) if not session.is_bobs else ():
+        if (member := team.TEAM.get(team.handle(name))) and not session.definitions.keys() & executor_names(name):
+            session.definitions[name] = definitions.Definition(prompt=member.about).model_dump()
     session.save(update_fields=["configuration", "prompts", "search_path", "definitions", "app"])
     for cli, account in setup.accounts.items():
         accounts.record(session, cli, account)
@@ -128,4 +148,8 @@ def apply(session: "Session", setup: Setup) -> None:
 
 def _executors(session: "Session") -> set[str]:
     named = {name or session.agent for name in session.tasks.values_list("agent", flat=True).order_by().distinct()}
-    return named | set(team.TEAM if session.is_bobs else ())
+    return named | set(team.TEAM if session.is_bobs else _of_stories(session))
+
+
+def _of_stories(session: "Session") -> set[str]:
+    return {name for names in session.stories.values_list("executor", "quality_gate") for name in names}

@@ -80,6 +80,8 @@ def summarise(session: Session) -> dict[str, Any]:
 
 def as_json(facts: dict[str, Any]) -> dict[str, Any]:
     """Programs find each task under the id that the plan gives it."""
+    if facts["plan"] and facts["stories"]:
+        return facts | {"tasks": report.by_story(facts["tasks"], facts["stories"]), "units": facts["tasks"]}
     grouped = any(task["steps"] for task in facts["tasks"])
     return facts | {"tasks": report.by_step(facts["tasks"]), "units": facts["tasks"]} if grouped else facts
 

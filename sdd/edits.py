@@ -48,8 +48,12 @@ def compare(tasks: Sequence[Task], plan: Plan) -> Edit:
             edit.kept.append((task, unit))
             if task.key in unfinished and unfinished & (set(task.depends_on) ^ set(unit.depends_on)):
                 edit.reordered.append(unit.id)
-    edit.removed = [task for task in left.values() if task.status != Status.DONE]
+    edit.removed = [task for task in left.values() if not _has_landed(task)]
     return edit
+
+
+def _has_landed(task: Task) -> bool:
+    return task.status == Status.DONE and (task.story.joined or not task.story.key)
 
 
 def _landed_steps(landed: list[Task], plan: Plan) -> dict[Task, list[str]]:

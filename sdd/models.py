@@ -130,11 +130,12 @@ class Work(models.Model):
 class Story(Work):
     """An epic's first story has no key. It is the trunk: its branch is the epic's, and the others join it.
 
-    An imported plan is a trunk alone. In an epic that Bob plans, the trunk's tasks are planning steps and repairs.
+    An imported plan is a trunk alone, unless it is made of stories. In an epic that Bob plans, the trunk's tasks are
+    planning steps and repairs.
     """
 
     epic = models.ForeignKey(Epic, models.CASCADE, related_name="stories", verbose_name=_("epic"))
-    key = models.CharField("id", max_length=20, blank=True)
+    key = models.CharField("id", max_length=200, blank=True)
     head = models.CharField(_("head"), max_length=64, blank=True)  # The tip of its branch. Git's refs follow this.
     completion = models.JSONField(default=list, blank=True, help_text="What its quality gate judges.")
     proven = models.JSONField(default=list, blank=True)
@@ -144,6 +145,7 @@ class Story(Work):
     plan_files = models.JSONField(default=list, blank=True)
     plan_edits = models.JSONField(default=dict, blank=True, help_text="Its files as last edited, or null if deleted.")
     plan_commit = models.CharField(max_length=64, blank=True, help_text="The user's, if it holds only those edits.")
+    plan_digests = models.JSONField(default=dict, blank=True, help_text="Of its files as the user last gave them.")
     documents = models.JSONField(default=dict, blank=True)
     recorded_blocks = models.JSONField(default=dict, blank=True, help_text="The blocks written into the plan so far.")
 
@@ -219,6 +221,7 @@ class Task(Work):
     rank = models.PositiveIntegerField(default=1, help_text="Tasks on the longest chain that starts here.")
     priority = models.IntegerField(default=0, help_text="Set by a person, and ahead of the rank.")
     agent = models.TextField(_("agent"), blank=True)
+    model = models.TextField(blank=True, help_text="The one that the plan names for its executor.")
     role = models.CharField(max_length=30, blank=True, help_text="Set on a planning step, which changes no code.")
 
     source = models.TextField(_("source"), blank=True)

@@ -40,6 +40,9 @@ class PlanTask:
     user_stories: list[str] = field(default_factory=list)
     agent: str = ""  # named outright, so it must exist
     mentions: list[str] = field(default_factory=list)  # `@names` that may be agents, or people
+    model: str = ""  # for its executor
+    gate: list[str] = field(default_factory=list)  # the names in a story's `quality_gate`
+    gate_tools: list[str] = field(default_factory=list)
     place: str = ""  # the headings above a step, which tell it from another with the same words
     optional: bool = False
     steps: dict[str, Mark] = field(default_factory=dict)  # of a unit: the plan's items that it is made of
@@ -68,6 +71,7 @@ class Plan:
     completion: list[str] = field(default_factory=list)  # completion criteria that are still open
     notes: list[str] = field(default_factory=list)  # doubts that do not stop a run
     is_folder: bool = False  # It is all the stories beside `path`, which is only the first.
+    has_stories: bool = False  # Its tasks are stories, each with a branch and a quality gate of its own.
     grouped: list[PlanTask] | None = None
     regroup: Callable[[], list[PlanTask]] | None = None  # by the marks that its tasks have now
 

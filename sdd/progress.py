@@ -15,7 +15,9 @@ def all_done(tasks: QuerySet[Task]) -> bool:
 
 def progress_of(story: Story, landing: Task | None = None) -> Progress:
     """The marks that the plan should hold once `landing` has landed; without one, now that the work has stopped."""
-    tasks = wanted(story.tasks.all()).values_list(
+    # A trunk's plan also tells of the stories that have joined it.
+    own = Q(story=story) if story.key else Q(story__epic=story.epic_id) & (Q(story=story) | Q(story__joined=True))
+    tasks = wanted(Task.objects.filter(own | Q(pk=landing.pk) if landing else own)).values_list(
         "key", "status", "source", "blocked_by", "digest", "steps", "mark", named=True
     )
     others = [task for task in tasks if landing is None or task.key != landing.key]

@@ -1,5 +1,6 @@
 """The final report: each task with its evidence."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -45,6 +46,21 @@ def by_step(units: list[dict[str, Any]]) -> list[dict[str, Any]]:
             fared = {key: unit[key] for key in shared} if mark == Mark.OPEN else {"corrections": 0}
             tasks.append({"id": name, "unit": unit["id"], "status": statuses.get(mark, unit["status"]), **fared})
     return tasks
+
+
+def by_story(tasks: list[dict[str, Any]], stories: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """One entry for each story of an imported plan. It is done once it has joined, with all that Dera added to it."""
+    parts, told = defaultdict(list), {story["id"]: story for story in stories}
+    for task in tasks:
+        parts[task["story"] or task["id"]].append(task)
+    entries = []
+    for key, own in parts.items():
+        entry = next((task for task in own if task["id"] == key), own[0]) | {"id": key}
+        if story := told.get(key):
+            status = next((task["status"] for task in own if task["status"] not in FINAL), story["status"])
+            entry |= {"status": status, "corrections": sum(task["corrections"] for task in own)}
+        entries.append(entry)
+    return entries
 
 
 def stories(planned: QuerySet[Story]) -> list[dict[str, Any]]:

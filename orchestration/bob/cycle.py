@@ -15,7 +15,7 @@ from sdd.formats.task_plan.author import ENTRY, SPEC
 from sdd.formats.task_plan.reader import NAME
 from sdd.gates import MAX_CORRECTIONS, MAX_ROUNDS, is_test, overlap
 from sdd.graph import dependants
-from sdd.models import FINAL, Phase, Status, Story, Task
+from sdd.models import FINAL, QUEUE_ORDER, Phase, Status, Story, Task
 from sdd.plan import Mark
 
 
@@ -46,14 +46,17 @@ def begin(session: Session, trunk: Story) -> None:
 
 
 def admit(session: Session, trunk: Story, stories: list[Story]) -> None:
-    """Start the next story. With `--yes`, all that share no file and wait for no other."""
+    """Start the next story. With `--yes`, or in an imported plan, all that share no file and wait for no other."""
     under_way = [story for story in stories if story.status not in {*FINAL, Status.PENDING}]
     building = [story for story in under_way if not story.joined]
+    eager = session.yes or not session.is_bobs
     unfinished = {story.key for story in stories if story.status not in FINAL and not story.joined}
     # The first test suite fixes the check commands, which a story that began without it could not pass.
-    width = session.config.max_parallel if session.yes and trunk.has_tests else 1
+    width = session.config.max_parallel if eager and trunk.has_tests else 1
+    if not session.is_bobs:
+        building, stories = _as_tasks_would(session, building, stories)
     for story in stories:
-        if len(building if session.yes else under_way) >= width:
+        if len(building if eager else under_way) >= width:
             return
         if story.status != Status.PENDING or unfinished.intersection(story.depends_on):
             continue
@@ -62,6 +65,15 @@ def admit(session: Session, trunk: Story, stories: list[Story]) -> None:
             move(session, story, f"Starts: {story.title}", status=Status.RUNNING, **start)
             under_way.append(story)
             building.append(story)
+
+
+def _as_tasks_would(session: Session, building: list[Story], stories: list[Story]) -> tuple[list[Story], list[Story]]:
+    """A story that has stopped holds no place, and the others start in the order of their tasks."""
+    tasks = list(session.tasks.exclude(status__in=FINAL).order_by(*QUEUE_ORDER).values_list("story", "status"))
+    stopped = {story for story, status in tasks if status not in {Status.PENDING, Status.RUNNING}}
+    places = {story: place for place, (story, _) in enumerate(tasks)}
+    moving = [story for story in building if story.status == Status.RUNNING and story.pk not in stopped]
+    return moving, sorted((s for s in stories if s.pk not in stopped), key=lambda story: places.get(story.pk, 0))
 
 
 def rewrite(session: Session, story: Story, spec: StorySpec) -> None:
@@ -79,7 +91,7 @@ def rewrite(session: Session, story: Story, spec: StorySpec) -> None:
 def return_to_po(session: Session, story: Story, error: Exception) -> None:
     """Development ran out of time or room, so the story may be too big or unclear. The executor's edits are kept."""
     rounds = story.sent_back(Phase.DEVELOPMENT)
-    if story.key and story.phase == Phase.DEVELOPMENT and rounds[Phase.DEVELOPMENT] <= MAX_ROUNDS:
+    if session.is_bobs and story.key and story.phase == Phase.DEVELOPMENT and rounds[Phase.DEVELOPMENT] <= MAX_ROUNDS:
         feedback = Feedback(gate=Phase.DEVELOPMENT, summary=f"Its executor did not finish: {error}").model_dump()
         fields = {"validated": False, "rounds": rounds, "feedback": feedback}
         move(session, story, "It goes back to the product owner.", phase=Phase.VALIDATION, **fields)
@@ -104,7 +116,7 @@ def take_back(session: Session, story: Story) -> None:
             revive(session, task, "taken up again", status=Status.DONE if task.shelved else Status.PENDING, **fresh)
         # Through validation, so that a question which was open when it was left out is put again.
         status = Status.RUNNING if each.started_at else Status.PENDING
-        revive(session, each, status=status, phase=Phase.VALIDATION, errors=0, rounds={})
+        revive(session, each, status=status, phase=_opening(session), errors=0, rounds={})
 
 
 def start_over(session: Session, story: Story) -> None:
@@ -119,7 +131,12 @@ def start_over(session: Session, story: Story) -> None:
         fresh = {"phase": _first_phase(task.reproduces), "revision": task.revision + 1, **emptied}
         revive(session, task, "starts over", status=Status.PENDING, **waiting, **blank, **counts, **fresh)
     fields: dict[str, Any] = {"rounds": {}, "findings": [], "proven": [], "started_at": None}
-    move(session, story, "Starts over.", status=Status.PENDING, phase=Phase.VALIDATION, **waiting, **fields)
+    move(session, story, "Starts over.", status=Status.PENDING, phase=_opening(session), **waiting, **fields)
+
+
+def _opening(session: Session) -> str:
+    """An imported story is the user's own, so no planner validates or redrafts it."""
+    return Phase.VALIDATION if session.is_bobs else Phase.DEVELOPMENT
 
 
 def _first_phase(reproduces: bool) -> str:

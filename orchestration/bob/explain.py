@@ -30,7 +30,8 @@ NEXT: dict[str, str] = {
 
 def why(story: Story | StorySpec) -> str:
     spec = story.spec if isinstance(story, Story) else story
-    by_type = spec.executor == team.ASSIGNMENT[spec.type][0]
+    imported = isinstance(story, Story) and story.epic.source
+    by_type = not imported and spec.executor == team.ASSIGNMENT[spec.type][0]
     cause = f"Story type '{spec.type}'" if by_type else "The story's file"
     return f"{cause} → @{spec.executor} builds {spec.id}, and @{spec.quality_gate} judges it"
 

@@ -34,12 +34,12 @@ def pipeline(session: Session, story: Story) -> list[tuple[str, str]]:
         return _planning(session, story)
     ended = story.status == Status.DONE
     at = len(STAGES) if ended else STAGES.index(STAGE_OF.get(story.phase, "push"))
-    # An imported plan has no self-healing, and no GO between stories.
+    # A trunk has no self-healing, and an imported plan no GO between stories.
     used = {
         "self_healing": story.key and (story.scanner or at <= STAGES.index("self_healing")),
         "quality_gate": story.completion,
         "push": session.push != Session.Push.NO,
-        "checkpoint": story.key,
+        "checkpoint": story.key and session.is_bobs,
     }
     states = ["done"] * at + ["current"] + ["ahead"] * len(STAGES)
     return [

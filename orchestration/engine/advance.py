@@ -125,7 +125,7 @@ class Turn:
 
     def _finish(self, trunk: Story) -> None:
         move(self.session, trunk, f"Delivered on {self.session.epic.branch}.", status=Status.DONE)
-        if all_done(self.session.tasks) and all(story.joined for story in self.stories):
+        if all_done(self.session.tasks) and all(story.joined or not self.session.is_bobs for story in self.stories):
             move_session(self.session, Session.Status.DONE, "Every task is done.")
         else:
             move_session(self.session, Session.Status.INCOMPLETE, "The run ended with skipped tasks.")

@@ -83,7 +83,7 @@ def restart_story(session_id: int, by: Actor) -> None:
         if session.status not in Session.UNFINISHED or not stories:
             raise Refused(_("No story is under way, so there is none to restart."))
         for story in stories:
-            _settle_questions(session, story, "restart", by)
+            settle_questions(session, story, "restart", by)
             note_decision(session, by, f"restart {story.key}", commit=story.head, restarted=story.pk)
             leases.take(story.attempts)
             cycle.start_over(session, story)
@@ -118,7 +118,7 @@ def reopen(session: Session, story: Story, by: Actor) -> None:
             return
     if story.status not in FINAL and story.phase in BEFORE_THE_END:
         return
-    _settle_questions(session, story, "reopen", by)
+    settle_questions(session, story, "reopen", by)
     leases.take(story.attempts)
     prepared = story.key or story.attempts.filter(phase=Phase.PREPARE).exists()
     fresh: dict[str, Any] = {"proven": [], "waits_for": "", "errors": 0, "not_before": None}
@@ -127,7 +127,7 @@ def reopen(session: Session, story: Story, by: Actor) -> None:
         move_session(session, Session.Status.RUNNING, "The run goes on.")
 
 
-def _settle_questions(session: Session, story: Story, action: str, by: Actor) -> None:
+def settle_questions(session: Session, story: Story, action: str, by: Actor) -> None:
     """Of those that are this story's alone. One that others wait for too is withdrawn once none does."""
     for checkpoint in story.checkpoints.filter(answer=""):
         others = [session.tasks.exclude(story=story), session.epic.stories.exclude(pk=story.pk)]

@@ -33,6 +33,7 @@ def from_plan(plan: Plan, story: Story, executors: Mapping[str, str]) -> list[Ta
             phase=Phase.DEVELOP,
             rank=ranks.get(task.id, 1),
             agent=executors.get(task.id, story.executor),
+            model=task.model,
             **{name: getattr(task, name) for name in BRIEF},
         )
         for task in plan.units

@@ -55,7 +55,7 @@ def _breaks_its_flow(job: Job, candidate: Candidate) -> str:
         job, candidate.head, reproduce.tests_of(job, candidate.head, candidate.commit)
     ):
         return "The tests pass even without the fix, so they do not show the bug. Put back one that does."
-    if story.key and job.session.request.kind == "refactoring" and not task.carries:
+    if job.session.is_bobs and story.key and job.session.request.kind == "refactoring" and not task.carries:
         altered = [c.path for c in candidate.changes if c.status != "A" and is_test(c.path)]
         if unasked := [path for path in altered if not any(covers(named, path) for named in story.files)]:
             return (

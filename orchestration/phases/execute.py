@@ -33,7 +33,7 @@ def run(job: Job) -> None:
             "interrupted": resumed and bool(clone.changes(task.commit or base, start)),
             "conflicts": conflicts,
             "landed": _landed(job),
-            "kind": job.session.request.kind if job.story.key else "",
+            "kind": job.session.request.kind if job.session.is_bobs and job.story.key else "",
         }
         worktree.begin_editing(task.work_ref, base)
         try:
@@ -99,7 +99,7 @@ def _landed(job: Job) -> list[Task]:
 
 
 def _protected(job: Job) -> set[str]:
-    story = job.story
+    story = job.session.trunk
     if job.session.is_bobs:  # The project's own documents, such as its architecture, are any task's to keep true.
         return set(
             story.epic.documents.filter(path__startswith=f"{job.session.request.folder}/").values_list(

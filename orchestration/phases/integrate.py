@@ -16,7 +16,7 @@ from orchestration.git.clone import Change
 from orchestration.models import Attempt
 from sdd.formats import write_progress
 from sdd.gates import is_test
-from sdd.models import CheckRun, Phase
+from sdd.models import CheckRun, Phase, Story
 from sdd.plan import Progress
 from sdd.progress import progress_of
 from sdd.text import printable
@@ -71,8 +71,8 @@ def integrate(job: Job) -> Candidate | None:
     return candidate
 
 
-def with_marks(job: Job, tree: str, progress: Progress) -> str:
-    story, before = job.story, {}
+def with_marks(job: Job, tree: str, progress: Progress, whose: Story | None = None) -> str:
+    story, before = whose or job.story, {}
     if not story.format:
         return tree
     if story.plan_edits:

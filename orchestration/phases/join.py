@@ -23,11 +23,15 @@ def run(job: Job) -> None:
         return
     changed = [printable(c.path) for c in clone.changes(story.base, story.head) if c.path not in story.plan_files]
     notes = "\n\n".join(filter(None, story.tasks.filter(status=Status.DONE).values_list("notes", flat=True)))
-    spec = story.spec.model_copy(update={"status": "Done" if all_done(story.tasks.all()) else "Partly done"})
-    path, text = story.documents["Story"], story_file.write(spec, story.proven, changed, notes)
-    marked = with_marks(job, merge.tree, progress_of(story))
-    if clone.read(merge.tree, path) is not None:  # A person may have gone on without the documents.
-        marked = clone.with_files(marked, {path: text})
+    if bobs := job.session.is_bobs:
+        spec = story.spec.model_copy(update={"status": "Done" if all_done(story.tasks.all()) else "Partly done"})
+        path, text = story.documents["Story"], story_file.write(spec, story.proven, changed, notes)
+        marked = with_marks(job, merge.tree, progress_of(story))
+        if clone.read(merge.tree, path) is not None:  # A person may have gone on without the documents.
+            marked = clone.with_files(marked, {path: text})
+    else:  # Not on the story's own branch, where its marks would conflict with those of its neighbours.
+        own = story.tasks.filter(key=story.key, status=Status.DONE).first()
+        marked = with_marks(job, merge.tree, progress_of(trunk, landing=own), trunk)
     # A check that dislikes Dera's Markdown costs the story its marks, and nothing more.
     proofs = (prove(job, tree, tip) for tree in (marked, merge.tree))
     if (proof := next((each for each in proofs if not each.objections(trunk)), None)) is None:
@@ -39,9 +43,12 @@ def run(job: Job) -> None:
     commit = clone.commit(proof.tree, parent, said, tuple(job.session.author), merged)
     with job.concluding(Attempt.Outcome.PASSED):
         move_branch(job.session, trunk, old=tip, commit=commit, proof=proof, task=None, joining=story)
-        drafts.put(job.session, path, drafts.STORY, text)
         fields = {"joined": True, "changed": changed, "notes": notes, "errors": 0}
-        move(job.session, story, f"Joined {story.epic.branch} as {commit[:10]}.", phase=Phase.PUSH, **fields)
+        if bobs:
+            drafts.put(job.session, path, drafts.STORY, text)
+        # An imported plan asks for no GO between stories, and is pushed at its end.
+        after: dict[str, str] = {"phase": Phase.PUSH} if bobs else {"status": Status.DONE}
+        move(job.session, story, f"Joined {story.epic.branch} as {commit[:10]}.", **after, **fields)
 
 
 def _refit(job: Job, tip: str) -> None:

@@ -16,7 +16,7 @@ from orchestration.process import sandbox, tools
 from orchestration.room import is_confined, warnings
 from sdd.errors import BadInput
 from sdd.gates import is_test
-from sdd.models import CheckRun, Status, Story
+from sdd.models import CheckRun, Status, Story, Task
 
 
 def run(job: Job) -> None:
@@ -58,7 +58,7 @@ def _sandbox_fault() -> str:
 
 
 def _plans_tests(story: Story) -> bool:
-    tasks = list(story.tasks.filter(status=Status.PENDING))
+    tasks = list(Task.objects.filter(story__epic=story.epic_id, status=Status.PENDING))
     pending = {task.key for task in tasks}
     first = [task for task in tasks if not pending.intersection(task.depends_on)]
     return any(

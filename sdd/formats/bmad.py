@@ -57,6 +57,7 @@ def read(stories: dict[Path, Document]) -> Plan:
     files = sorted(titles, key=lambda file: natural(titles[file][1]))
     folder, ids = files[0].parent, {titles[file][1]: file for file in reversed(files)}
     plan = Plan(NAME, files[0], folder.resolve().name if files[1:] else titles[files[0]][0], [], files=list(files))
+    plan.has_stories = True
     last_open: list[str] = []
     for file in files:
         if ids[titles[file][1]] != file:
@@ -99,8 +100,7 @@ def write(read: Reader, progress: Progress) -> dict[str, str]:
 
 
 def _task(file: Path, title: re.Match[str], document: Document) -> PlanTask:
-    words, text = status.words_of(_status(document)), str(document)
-    executor = re.search(r"^executor:(.*)", text, re.MULTILINE)
+    words = status.words_of(_status(document))
     tasks = document.text(document.section(TASKS))
     return PlanTask(
         id=title[1],
@@ -111,9 +111,19 @@ def _task(file: Path, title: re.Match[str], document: Document) -> PlanTask:
         objective=document.text(document.section(r"(user )?story$|historia")),
         description=f"{tasks}\n\nThe story's own file has the notes for this work. Read it first.".strip(),
         criteria=list(_criteria(document)) or [title[2] or title[1]],
-        mentions=re.findall(r"[\w-]+", executor[1]) if executor else [],
+        mentions=_names(document, "executor"),
+        gate=_names(document, "quality gate"),
+        gate_tools=_names(document, "quality gate tools"),
         may_be_empty=bool(re.fullmatch(IN_REVIEW, fold(words))),  # Its code may be there already.
     )
+
+
+def _names(document: Document, key: str) -> list[str]:
+    """From the YAML block, where the value may be a list, or else from a field above the criteria."""
+    pattern = rf"(?im)^[ \t]*{key.replace(' ', '_')}:(.*(?:\n[ \t]+-.*)*)"
+    block, field = re.search(pattern, "".join(document.lines)), document.field(key, _head(document))
+    said = re.sub(r"#.*|\([^()]*\)", "", block[1] if block else field.text if field else "")
+    return re.findall(r"@([\w-]+)", said) or re.findall(r"[^\W_](?:[\w-]*[^\W_])?", said)
 
 
 def _head(document: Document) -> range:
