@@ -180,7 +180,9 @@ class AgentRun:
                 schema=None if self.edits else schema or SCHEMA,
                 resume=resume,
                 # A definition's model is one of Claude's.
-                model=self.agent.model or (self.definition.model if self.agent.adapter == "claude" else ""),
+                model=(job.task.model_for(self.agent.adapter) if self.edits else "")
+                or self.agent.model
+                or (self.definition.model if self.agent.adapter == "claude" else ""),
                 command=self.agent.command,
                 tools=self.definition.tools,
                 usd=cost.allowed_usd,

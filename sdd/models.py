@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from sdd.cases import Case
 from sdd.drafts import StorySpec
 from sdd.gates import MAX_CORRECTIONS
-from sdd.plan import Mark
+from sdd.plan import Mark, adapter_of
 from sdd.verdicts import Judgement
 
 
@@ -271,6 +271,10 @@ class Task(Work):
 
     def __str__(self) -> str:
         return self.title if self.role else f"{self.key} {self.title}"
+
+    def model_for(self, adapter: str | None) -> str:
+        """A plan that was written for one CLI may be run with another, which does not know its models."""
+        return self.model if adapter_of(self.model) == adapter else ""
 
     @property
     def work_ref(self) -> str:

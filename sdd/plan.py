@@ -9,6 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 
 MAX_TASKS = 5_000
+MODELS = {"claude": r"(opus|sonnet|haiku)$|claude-", "codex": r"gpt-|o\d\b|codex-"}
 
 
 class Mark(StrEnum):
@@ -18,6 +19,11 @@ class Mark(StrEnum):
     DONE = "done"
     CANCELLED = "cancelled"  # never to be done; its dependants go on without it
     DEFERRED = "deferred"  # not for now; nor are its dependants
+
+
+def adapter_of(model: str) -> str:
+    """The one that can run a model which a plan names, if any can."""
+    return next((adapter for adapter, pattern in MODELS.items() if re.match(pattern, model)), "")
 
 
 @dataclass

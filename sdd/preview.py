@@ -24,6 +24,7 @@ def describe(plan: Plan) -> dict[str, Any]:
         ],
         "units": [
             {"id": unit.id, "title": unit.title, "depends_on": unit.depends_on, "by_hand": unit.by_hand}
+            | {"agent": unit.agent or None, "model": unit.model or None}
             | {"steps": [name for name, mark in unit.steps.items() if mark == Mark.OPEN] or [unit.id]}
             for unit in todo
         ],

@@ -24,8 +24,13 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 def fold(text: str) -> str:
     """Lower-case words without accents, marks or emoji, so that `**✅ Concluído**` equals `concluido`."""
-    letters = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return " ".join(re.findall(r"[^\W_]+", letters.casefold()))
+    return " ".join(re.findall(r"[^\W_]+", unaccented(text).casefold()))
+
+
+def unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
 
 
 def printable(text: str) -> str:

@@ -20,7 +20,7 @@ KNOWN = (
 
 def read_plan(path: Path, tag: str = "") -> Plan:
     """Read and validate the plan in a file, or in a folder that holds one."""
-    if path.is_file() and path.name.lower() in {bmad.SPRINT, "index.md"}:
+    if path.is_file() and path.name in {bmad.SPRINT, *bmad.INDEXES}:
         path = path.parent
     if path.is_dir():
         path = next((path / name for name in ENTRIES if (path / name).is_file()), path)

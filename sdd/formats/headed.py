@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-from sdd.formats import speckit, status
+from sdd.formats import agents, speckit, status
 from sdd.formats.checklist import reader, steps, writer
 from sdd.formats.checklist.order import Ids
 from sdd.formats.markdown import Document, Section, plain
 from sdd.plan import MAX_TASKS, Mark, Plan, PlanTask, Progress
 
-STATUS, DEPENDENCIES = "status", r"dependenc(y|ies)|depends( on)?|blocked by"
+STATUS, DEPENDENCIES = "status", r"dependenc(y|ies|ias?)|depends( on)?|depende de|blocked by"
 
 
 def sections(document: Document) -> list[tuple[re.Match[str], Section]]:
@@ -34,6 +34,7 @@ def read(path: Path, document: Document) -> Plan:
         lines = (document.lines[index] for index in section.lines if not said or index != said.index)
         task.description = "\n".join(line.rstrip() for line in lines).strip("\n -")
         task.criteria = [step.title for step in own] or [task.title]
+        agents.read_fields(task, document, section.lines)
         plan.tasks.append(task)
     return plan
 

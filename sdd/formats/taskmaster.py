@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from sdd.errors import BadInput
+from sdd.formats.agents import set_model
 from sdd.plan import Mark, Plan, PlanTask, Progress, Reader
 from sdd.text import fold, read_text
 
@@ -51,6 +52,8 @@ class Entry(Step):
     dependencies: list[Id] = []
     subtasks: list[Step] = []
     assignee: Any = ""
+    agent: Any = ""
+    model: Any = ""
 
 
 def read(path: Path, tag: str) -> Plan:
@@ -69,11 +72,13 @@ def read(path: Path, tag: str) -> Plan:
     for _, value, start, _ in _members(text, _task_list(text, tag)):
         line, counted = line + text.count("\n", counted, start), start
         try:
-            plan.tasks.append(_task(Entry.model_validate(value), line))
+            entry = Entry.model_validate(value)
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"This task's {'.'.join(map(str, first['loc'])) or 'entry'} cannot be read: {first['msg']}."
             raise BadInput(problem, "A task is an object with an id, a title and dependencies.", path, line) from None
+        plan.tasks.append(task := _task(entry, line))
+        set_model(plan, task, str(entry.model), f"{path}:{line}")
     ids = {task.id for task in plan.tasks}
     for task in plan.tasks:
         # `21.4` is a subtask, which lands with its task.
@@ -121,7 +126,7 @@ def _task(entry: Entry, line: int) -> PlanTask:
         description="\n\n".join(filter(None, parts)),
         criteria=[criterion for criterion in criteria if criterion],
         tests=entry.testStrategy,
-        mentions=[entry.assignee.lstrip("@")] if entry.assignee and isinstance(entry.assignee, str) else [],
+        mentions=[name.lstrip("@") for name in (entry.agent, entry.assignee) if name and isinstance(name, str)],
     )
 
 

@@ -5,18 +5,22 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import TypeVar
 
 from sdd.formats.checklist.steps import ID, Step
 from sdd.formats.markdown import Document, plain
+from sdd.plan import PlanTask
 
 Graph = dict[str, list[str]]
+Item = TypeVar("Item", Step, PlanTask)
 
 RANGE = rf"(?<![\w.])({ID})(?!\w|\.\d)(?:(?:\s?[-–—]\s?|\.\.| to | through )({ID})(?!\w|\.\d))?"
 LIST = rf"(?:(?:tasks? )?{RANGE}(?:\s?[,&+/]\s?| and | e | )*)+"
 DEPENDS = re.compile(
     rf"(?:depends? (?:up)?on|depende de|dependenc(?:y|ies):|depends:|blocked by)[:_ ]*({LIST})", re.IGNORECASE
 )
-DENIED = re.compile(r"(not|n't|no) $", re.IGNORECASE)
+DENIED = re.compile(r"(not|n't|no|nao) $", re.IGNORECASE)
+ARROW = re.compile("→|->")
 
 
 class Ids:
@@ -62,7 +66,7 @@ def prose(document: Document) -> list[str]:
     return [plain(document.lines[index])[:500] for index in indexes]
 
 
-def sequence(steps: list[Step], graph: Graph) -> list[Step]:
+def sequence(steps: list[Item], graph: Graph) -> list[Item]:
     """As given, except that a step comes after what it is said to depend on. Those in a cycle are left out."""
     waiting, followers = [len(graph[step.id]) for step in steps], {step.id: list[int]() for step in steps}
     for position, step in enumerate(steps):

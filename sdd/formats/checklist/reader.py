@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from sdd.errors import BadInput
+from sdd.formats import agents
 from sdd.formats.checklist import order, units
 from sdd.formats.checklist.steps import Step
 from sdd.formats.markdown import Document
@@ -44,7 +45,7 @@ def fill(
     branches: Mapping[str, list[str]] | None = None,
 ) -> Plan:
     """`waves` take the place of position. `branches` are the phases that do not follow one another."""
-    plan.tasks = [_task(plan, step) for step in steps[: MAX_TASKS + 1]]
+    plan.tasks = [_task(plan, document, step) for step in steps[: MAX_TASKS + 1]]
     tasks = {task.id: task for task in plan.tasks}
     if len(tasks) < len(steps) or len(steps) > MAX_TASKS:
         return plan  # It is refused, with the reason.
@@ -80,12 +81,17 @@ def fill(
     return plan
 
 
-def _task(plan: Plan, step: Step) -> PlanTask:
+def _task(plan: Plan, document: Document, step: Step) -> PlanTask:
     task = PlanTask(step.id, step.title or step.id, step.index + 1, step.mark, optional=step.optional)
     task.description = " ".join([*(each.text for each in step.ancestors), step.text]).replace(" (already done)", "")
     task.by_hand, task.place = units.is_by_hand(step), re.sub(r"[\d.]+", "", " ".join(step.headings))
     task.files = files_in(step.text)
     task.user_stories = [tag for tag in step.tags if re.fullmatch(r"US-?\d+", tag)]
+    for each in [step, *step.ancestors[::-1]]:
+        own = PlanTask(each.id, each.title, task.line)
+        agents.read_tags(own, each.tags)
+        agents.read_fields(own, document, each.lines)
+        task.mentions, task.model = task.mentions or own.mentions, task.model or own.model
     dropped = any(each.mark == Mark.CANCELLED for each in step.ancestors) or any(map(NOT_NOW.search, step.headings))
     if step.mark == Mark.OPEN and dropped:
         task.mark = Mark.CANCELLED

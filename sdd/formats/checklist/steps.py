@@ -9,7 +9,7 @@ from sdd.plan import Mark
 BOX = re.compile(
     r"(?P<indent>\s*)(?:[-*+]|\d+[.)])\s+\[(?P<mark> ?[xX] ?|[^\w\]]?)\](?!\()(?P<star>\\?\*(?!\*))?(?P<text>.*)"
 )
-TAG = r"\[[^\[\]\s]{1,20}\](?!\()|\([Pp]\)"
+TAG = r"\[[^\[\]\s]{1,40}\](?!\()|\([Pp]\)"
 ID = r"[Tt]-?\d{1,6}(?:\.\d+)*(?:-?[a-zA-Z])?|[A-Z]{2,6}-\d{1,6}[a-z]?|\d{1,4}(?:\.\d{1,4}){0,9}[a-z]?"
 HEAD = re.compile(
     rf"(?P<before>(?:(?:{TAG})\s*){{0,5}})(?P<word>(?i:task|tarefa|step)\s+)?\[?(?P<id>{ID})(?P<end>[.:)\]]{{0,2}})"
@@ -32,6 +32,7 @@ class Step:
     tags: list[str] = field(default_factory=list)
     optional: bool = False
     details: list[str] = field(default_factory=list)  # the lines below it
+    end: int = 0  # the index after the last of those
     boxes: list[int] = field(default_factory=list)  # lines with its own checklist
     parent: "Step | None" = None
     children: "list[Step]" = field(default_factory=list)
@@ -39,6 +40,10 @@ class Step:
     @property
     def parallel(self) -> bool:
         return "P" in self.tags
+
+    @property
+    def lines(self) -> range:
+        return range(self.index + 1, self.end)
 
     @property
     def text(self) -> str:
@@ -70,6 +75,7 @@ def find(document: Document) -> list[Step]:
                 current = None
             else:
                 current.details.append(line[min(current.indent, len(line) - len(line.lstrip())) :])
+                current.end = index + 1
     return steps
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, groupby
 
 from sdd.formats.checklist.steps import Step
@@ -85,6 +85,9 @@ def _cut(block: list[Step], tasks: Mapping[str, PlanTask]) -> Iterator[list[Step
         files = tasks[step.id].files
         return all(map(is_test, files)) if files else bool(TESTS.match(step.title))
 
+    def who(step: Step) -> object:
+        return is_by_hand(step), tasks[step.id].mentions, tasks[step.id].model
+
     # Tests that open a phase come before their code, whether or not the plan says so.
     red = [at for at, step in enumerate(block) if _is_red(step) or (not at and tests(step))]
     code = [at for at, step in enumerate(block) if not tests(step) and not is_by_hand(step)]
@@ -93,20 +96,20 @@ def _cut(block: list[Step], tasks: Mapping[str, PlanTask]) -> Iterator[list[Step
     # Of the steps for a person among them, an approval comes first and a check afterwards.
     approvals = [step for step in block[start:end] if is_by_hand(step) and ASKS.match(step.title)]
     checks = [step for step in block[start:end] if is_by_hand(step) and step not in approvals]
-    sections = [*_sections([*block[:start], *approvals]), whole, *_sections([*checks, *block[end:]])]
+    sections = [*_sections([*block[:start], *approvals], who), whole, *_sections([*checks, *block[end:]], who)]
     unit: list[Step] = []
     for section in filter(None, sections):
         small = len(unit) + len(section) <= USUAL or len(section) == 1 or (len(section) <= 3 and unit == whole)
         full = len(unit) >= MOST + len(whole) + bool(CHECKPOINT.match(section[0].title))
-        if unit and (is_by_hand(unit[0]) != is_by_hand(section[0]) or not small or full):
+        if unit and (who(unit[0]) != who(section[0]) or not small or full):
             yield unit
             unit = []
         unit = [*unit, *section]
     yield from filter(None, [unit])
 
 
-def _sections(steps: list[Step]) -> Iterator[list[Step]]:
-    for _, some in groupby(steps, lambda step: (step.headings, step.ancestors[:1], is_by_hand(step))):
+def _sections(steps: list[Step], who: Callable[[Step], object]) -> Iterator[list[Step]]:
+    for _, some in groupby(steps, lambda step: (step.headings, step.ancestors[:1], who(step))):
         section = list(some)
         size = math.ceil(len(section) / math.ceil(len(section) / MOST))
         yield from (section[at : at + size] for at in range(0, len(section), size))
@@ -141,6 +144,8 @@ def _unit(steps: list[Step], tasks: Mapping[str, PlanTask]) -> PlanTask:
         criteria=[f"Step {step.id} is done: {step.title}" for step in [*todo, *finished]],
         files=list(dict.fromkeys(path for step in todo for path in tasks[step.id].files)),
         user_stories=list(dict.fromkeys(name for step in todo for name in tasks[step.id].user_stories)),
+        mentions=list(dict.fromkeys(name for step in todo for name in tasks[step.id].mentions)),
+        model=next(filter(None, (tasks[step.id].model for step in todo)), ""),
         may_be_empty=not is_by_hand(first)
         and all(LOOKS.match(step.title) or CHECKPOINT.match(step.title) for step in todo),
         by_hand=is_by_hand(first),

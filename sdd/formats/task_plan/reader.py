@@ -4,6 +4,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from sdd.errors import BadInput
+from sdd.formats.agents import AGENT, MODEL, NOTHING, set_model
 from sdd.formats.markdown import LINK, Document, Section, Span, Table, plain
 from sdd.formats.task_plan import layout
 from sdd.formats.task_plan.dependencies import Ids
@@ -17,9 +18,7 @@ MARKS = {
     Mark.CANCELLED: r"cancelad[oa]|cancell?ed|descartad[oa]",
     Mark.DEFERRED: r"adiad[oa]|deferred",
 }
-AGENT = r"(sub ?)?agente?( name| executor)?|executor"
 MENTION = re.compile(r"(?<![\w.])@([A-Za-z][\w-]*)(?![\w(/-]|\.\w)")
-NOTHING = r"(nenhuma?|none|n a|nao se aplica)\b|$"
 
 
 def read(path: Path) -> Plan:
@@ -88,6 +87,9 @@ def _task(plan: Plan, ids: Ids, table: Table, row: list[Span], task_id: Span) ->
     agent = document.field(AGENT, fields) or table.cell(row, rf"({AGENT})$")
     if agent and not re.match(NOTHING, fold(agent.text)):
         task.agent = layout.task_id(agent.text)
+    for where, model in [(plan.path, table.cell(row, rf"({MODEL})$")), (file, document.field(MODEL, fields))]:
+        if model:
+            set_model(plan, task, model.text, f"{where}:{model.line}")
     task.mentions = list(dict.fromkeys(MENTION.findall(" ".join(cell.text for cell in row) + " " + str(document))))
     if stories := document.field(r"user stor.*", fields):
         task.user_stories = _story_ids(stories.text)
