@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sdd.errors import BadInput
 from sdd.formats import bmad, headed, kiro, openspec, speckit, task_plan, taskmaster
-from sdd.formats.checklist import steps, writer
+from sdd.formats.checklist import listing, steps, writer
 from sdd.formats.markdown import Document
 from sdd.graph import find_cycle
 from sdd.plan import MAX_TASKS, Plan, PlanTask, Progress, Reader
@@ -46,7 +46,7 @@ def write_progress(plan_format: str, read: Reader, entry: str, tag: str, progres
     """The new text of the plan's files that hold these marks, by name relative to the plan's folder."""
     if plan_format in {speckit.NAME, kiro.NAME, openspec.NAME}:
         document = Document(read(entry) or "")
-        found = openspec.steps_of(document) if plan_format == openspec.NAME else steps.numbered(document)[0]
+        found = (openspec.steps_of if plan_format == openspec.NAME else listing.numbered)(document)[0]
         return {entry: writer.write(document, found, progress) if found else headed.write(document, progress)}
     match plan_format:
         case taskmaster.NAME:

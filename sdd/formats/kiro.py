@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from sdd.formats.checklist import reader, steps
+from sdd.formats.checklist import listing, reader
 from sdd.formats.checklist.steps import Step
 from sdd.formats.markdown import Document
 from sdd.plan import Plan
@@ -15,7 +15,7 @@ PARENT = re.compile(r"(?:task|tarefa|タスク)\s*(\d+)\s*[:.]", re.IGNORECASE)
 
 
 def read(path: Path, document: Document) -> Plan:
-    plan, (found, strays) = reader.new_plan(NAME, path, COMPANIONS), steps.numbered(document)
+    plan, (found, strays) = reader.new_plan(NAME, path, COMPANIONS), listing.numbered(document)
     reader.note_strays(plan, strays)
     stepped = {step.id.partition(".")[0] for step in found}
     if bare := [task[1] for each in document.sections if (task := PARENT.match(each.title)) and task[1] not in stepped]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from sdd.formats.checklist import reader, steps
+from sdd.formats.checklist import listing, reader
 from sdd.formats.checklist.steps import Step
 from sdd.formats.markdown import Document
 from sdd.plan import Plan
@@ -13,10 +13,9 @@ NAME = "openspec"
 COMPANIONS = {"Proposal": "proposal.md", "Design": "design.md"}
 
 
-def steps_of(document: Document) -> list[Step]:
+def steps_of(document: Document) -> tuple[list[Step], list[Step]]:
     """Every box is a step. One without a number is named by its group or parent, and its place there."""
-    found, groups, counts = steps.find(document), dict[str, str](), Counter[str]()
-    steps.nest(found)
+    (found, remarks), groups, counts = listing.nested(document), dict[str, str](), Counter[str]()
     taken = {step.id for step in found}
     for step in found:
         number = re.search(r"\d{1,4}", step.phase[:10])
@@ -29,7 +28,7 @@ def steps_of(document: Document) -> list[Step]:
             counts[above] += 1
             if (name := f"{above}.{counts[above]}") not in taken:
                 step.id = name
-    return found
+    return found, remarks
 
 
 def read(path: Path, document: Document) -> Plan:
@@ -37,4 +36,6 @@ def read(path: Path, document: Document) -> Plan:
     specs = [file for file in sorted(path.parent.glob("specs/*/spec.md")) if not file.parent.is_symlink()]
     if not (path.parent / "specs").is_symlink():
         plan.documents |= {f"Spec of {file.parent.name}": file for file in specs}
-    return reader.fill(plan, document, steps_of(document))
+    found, remarks = steps_of(document)
+    reader.note_strays(plan, remarks)
+    return reader.fill(plan, document, found)

@@ -10,14 +10,17 @@ from typing import TypeVar
 from sdd.formats.checklist.steps import ID, Step
 from sdd.formats.markdown import Document, plain
 from sdd.plan import PlanTask
+from sdd.text import unaccented
 
 Graph = dict[str, list[str]]
 Item = TypeVar("Item", Step, PlanTask)
 
-RANGE = rf"(?<![\w.])({ID})(?!\w|\.\d)(?:(?:\s?[-–—]\s?|\.\.| to | through )({ID})(?!\w|\.\d))?"
-LIST = rf"(?:(?:tasks? )?{RANGE}(?:\s?[,&+/]\s?| and | e | )*)+"
+RANGE = rf"(?<![\w.])({ID})(?!\w|\.\d)(?:(?:\s?[-–—]\s?|\.\.| to | through | a | ate )({ID})(?!\w|\.\d))?"
+LIST = rf"(?:(?:tasks? |tarefas? )?{RANGE}(?:\s?[,&+/]\s?| and | e | )*)+"
 DEPENDS = re.compile(
-    rf"(?:depends? (?:up)?on|depende de|dependenc(?:y|ies):|depends:|blocked by)[:_ ]*({LIST})", re.IGNORECASE
+    r"(?:depends? (?:up)?on|dependenc(?:y|ies|ias?):|depends:|blocked by|depende d[aeo]s?|bloquead[ao] por)"
+    rf"[:_ ]*({LIST})",
+    re.IGNORECASE,
 )
 DENIED = re.compile(r"(not|n't|no|nao) $", re.IGNORECASE)
 ARROW = re.compile("→|->")
@@ -46,24 +49,35 @@ def natural(name: str) -> list[str]:
 
 def stated(document: Document, steps: list[Step]) -> Graph:
     """`depends on` in a step's own text, and `1.2 depends on 1.1` in a section on dependencies."""
-    ids, graph = Ids([step.id for step in steps]), {step.id: list[str]() for step in steps}
+    ids, graph = Ids([step.id for step in steps if "_" not in step.id]), {step.id: list[str]() for step in steps}
     for step in steps:
-        text = plain(step.text)
+        text = unaccented(plain(step.text))
         for found in DEPENDS.finditer(text):
             if not DENIED.search(text[max(found.start() - 5, 0) : found.start()]):
-                graph[step.id] += ids.named(found[1])
+                named = ((name, f"{name}_{step.round}") for name in ids.named(found[1]))
+                graph[step.id] += [near if near in graph else name for name, near in named]
     for line in prose(document):
-        if (said := DEPENDS.search(line)) and not re.sub(rf"{RANGE}|(?i:tasks?|and)|\W", "", line[: said.start()]):
+        if (said := DEPENDS.search(line)) and not re.sub(
+            rf"{RANGE}|(?i:tasks?|tarefas?|and|\be\b)|\W", "", line[: said.start()]
+        ):
             for name in graph.keys() & set(ids.named(line[: said.start()])):
                 graph[name] += ids.named(said[1])
     return {name: [other for other in dict.fromkeys(others) if other != name] for name, others in graph.items()}
 
 
 def prose(document: Document) -> list[str]:
+    return [plain(line) for line in drawn(document)]
+
+
+def drawn(document: Document) -> list[str]:
     """The lines of the sections that speak of order."""
-    sections = (section for section in document.sections if re.search(r"dependenc|execution order", section.name))
+    sections = (
+        section
+        for section in document.sections
+        if re.search(r"dependenc|(execution|completion) order|ordem de", section.name)
+    )
     indexes = sorted({index for section in sections if section.level > 1 for index in section.lines})
-    return [plain(document.lines[index])[:500] for index in indexes]
+    return [unaccented(document.lines[index][:500]) for index in indexes]
 
 
 def sequence(steps: list[Item], graph: Graph) -> list[Item]:

@@ -1,13 +1,13 @@
 """From steps to the plan type."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
 from sdd.errors import BadInput
 from sdd.formats import agents
-from sdd.formats.checklist import order, units
+from sdd.formats.checklist import order, units, wording
 from sdd.formats.checklist.steps import Step
 from sdd.formats.markdown import Document
 from sdd.plan import MAX_TASKS, Mark, Plan, PlanTask
@@ -16,7 +16,10 @@ PATH = re.compile(
     r"(?<![\w./~$@*{}:\\-])(?:\./)?((?:[\w.-]{1,80}/){1,20}[\w.-]{0,80}\.[A-Za-z]\w{0,7})(?![\w/*{(]|\.\w)"
 )
 # As a heading's label, and not as its subject.
-NOT_NOW = re.compile(r"(^|[^\w\s]) ?(deferred|skipped|cancell?ed) ?($|[^\w\s-]|to\b|until\b|- )", re.IGNORECASE)
+NOT_NOW = re.compile(
+    r"(^|[^\w\s]) ?(deferred|skipped|cancell?ed|adiad[oa]s?|cancelad[oa]s?) ?($|[^\w\s-]|(to|until|para)\b|- )",
+    re.IGNORECASE,
+)
 
 
 def new_plan(name: str, path: Path, companions: Mapping[str, str]) -> Plan:
@@ -30,10 +33,11 @@ def files_in(text: str) -> list[str]:
     return [path for path in dict.fromkeys(PATH.findall(text)) if ".." not in path.split("/")]
 
 
-def note_strays(plan: Plan, strays: Iterable[Step]) -> None:
-    if lines := [str(step.index + 1) for step in strays if step.mark == Mark.OPEN]:
-        shown = ", ".join(lines[:10]) + ", ..." * (len(lines) > 10)
-        plan.notes.append(f"{plan.path}: open boxes that have no id will not run, on line {shown}.")
+def note_strays(plan: Plan, strays: list[Step]) -> None:
+    for with_id, which in [(False, "have no id"), (True, "only speak of an earlier step")]:
+        if lines := [str(step.index + 1) for step in strays if step.mark == Mark.OPEN and bool(step.id) == with_id]:
+            shown = ", ".join(lines[:10]) + ", ..." * (len(lines) > 10)
+            plan.notes.append(f"{plan.path}: open boxes that {which} will not run, on line {shown}.")
 
 
 def fill(
@@ -51,6 +55,9 @@ def fill(
         return plan  # It is refused, with the reason.
     if document.unclosed:
         plan.notes.append(f"{plan.path}:{document.unclosed}: this code fence never ends, so no step below it is read.")
+    if again := next((step for step in steps if step.round > 1), None):
+        said_of_it = f"the numbering starts again, so an id that is used once more gets a suffix, as {again.id} does."
+        plan.notes.append(f"{plan.path}:{again.index + 1}: {said_of_it}")
     leaves, by_id = [step for step in steps if not step.children], {step.id: step for step in steps}
     said = order.stated(document, steps)
     for step in steps:
@@ -84,7 +91,7 @@ def fill(
 def _task(plan: Plan, document: Document, step: Step) -> PlanTask:
     task = PlanTask(step.id, step.title or step.id, step.index + 1, step.mark, optional=step.optional)
     task.description = " ".join([*(each.text for each in step.ancestors), step.text]).replace(" (already done)", "")
-    task.by_hand, task.place = units.is_by_hand(step), re.sub(r"[\d.]+", "", " ".join(step.headings))
+    task.by_hand, task.place = wording.is_by_hand(step), re.sub(r"[\d.]+", "", " ".join(step.headings))
     task.files = files_in(step.text)
     task.user_stories = [tag for tag in step.tags if re.fullmatch(r"US-?\d+", tag)]
     for each in [step, *step.ancestors[::-1]]:

@@ -31,6 +31,7 @@ class Step:
     headings: tuple[str, ...]  # those above it, outermost first, without the file's title
     tags: list[str] = field(default_factory=list)
     optional: bool = False
+    round: int = 1  # rises where the plan's numbering starts again
     details: list[str] = field(default_factory=list)  # the lines below it
     end: int = 0  # the index after the last of those
     boxes: list[int] = field(default_factory=list)  # lines with its own checklist
@@ -90,21 +91,6 @@ def nest(steps: list[Step]) -> None:
         if step.id:
             by_id[step.id] = step
         open_ones = [*open_ones, step][:DEEPEST]
-
-
-def numbered(document: Document) -> tuple[list[Step], list[Step]]:
-    """Boxes without a number become the checklist of the step above them. Gives the steps, and the other boxes."""
-    nest(steps := find(document))
-    strays = []
-    for step in steps:
-        if not step.id and (owner := next((each for each in reversed(step.ancestors) if each.id), None)):
-            owner.details += [f"  - {step.title}{' (already done)' * (step.mark == Mark.DONE)}", *step.details]
-            owner.boxes.append(step.index)
-            strays += [step] * (owner.mark == Mark.DONE)
-        elif not step.id:
-            strays.append(step)
-        step.children = [child for child in step.children if child.id]
-    return [step for step in steps if step.id], strays
 
 
 def _step(box: re.Match[str], index: int, headings: tuple[str, ...]) -> Step:

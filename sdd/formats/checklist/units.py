@@ -1,35 +1,23 @@
 """Grouping small steps into units that can be green, and are worth a review."""
 
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, groupby
 
 from sdd.formats.checklist.steps import Step
+from sdd.formats.checklist.wording import (
+    asks,
+    comes_afterwards,
+    is_about_tests,
+    is_by_hand,
+    is_checkpoint,
+    is_red,
+    only_looks,
+)
 from sdd.gates import is_test
 from sdd.plan import Mark, PlanTask
 
 USUAL, MOST = 8, 12  # steps in a unit: sections are packed up to the first, and one is cut past the second
-TESTS = re.compile(r"(\S+ ){0,4}(tests?|testes?)\b|\S*\btests?[_/]", re.IGNORECASE)
-FIRST = re.compile(
-    r"\btdd\b|tests? first|write(\S* ){1,3}first|must fail|should fail before|failing (\S+ )?test|\(red\)|before impl",
-    re.IGNORECASE,
-)
-FAILS = re.compile(
-    r"\b(tests? (must|should|will) fail (on unfixed|until|before|first|initially)"
-    r"|(confirm|ensure|verify|see) (that )?(it|they) fails?\b(?! (with|when|if|on|for)))",
-    re.IGNORECASE,
-)
-CHECKPOINT = re.compile(r"\W*(final )?(checkpoint|チェックポイント)", re.IGNORECASE)
-LOOKS = re.compile(r"\W*(run|verify|validate|ensure|confirm|check|review|audit|measure|test)\b", re.IGNORECASE)
-BY_HAND = re.compile(
-    r"\W*((perform |do |run )?manual(ly)? ([\w/-]+ ){0,3}(test|verif|check|valid|qa|review|smoke|confirm)|manual:"
-    r"|archive (this|the) change)|.*(\(manual(ly| \w+)?\)|openspec archive)",
-    re.IGNORECASE,
-)
-ASKS = re.compile(r"\W*(ask the|(get|obtain|request|await) (\S+ ){0,2}(approval|sign-?off))\b", re.IGNORECASE)
-LATER = re.compile(r"\W*after (shipping|deploy\w*|merg\w*|release)\s?[:,]", re.IGNORECASE)
-AFTERWARDS = re.compile(r"polish|user story|\bUS\d|documentation|release", re.IGNORECASE)
 
 
 def group(ordered: list[Step], tasks: Mapping[str, PlanTask]) -> list[PlanTask]:
@@ -51,31 +39,15 @@ def group(ordered: list[Step], tasks: Mapping[str, PlanTask]) -> list[PlanTask]:
     return units
 
 
-def is_by_hand(step: Step) -> bool:
-    title = step.title[:300]
-    spoken = (ASKS.match(title) or LATER.match(title)) and not re.search(r"\w/[\w/-]+\.(?!md)\w", title)
-    return "MANUAL" in step.tags or bool(spoken or BY_HAND.match(title))
-
-
-def _is_red(step: Step) -> bool:
-    """It writes a test that is to fail until a later step."""
-    context = " ".join([*step.headings, *(each.title for each in step.ancestors), step.title[:300]])
-    return bool(
-        (FIRST.search(context) and TESTS.match(step.title))
-        or FIRST.search(step.title[:300])
-        or FAILS.search(step.text[:2000])
-    )
-
-
 def _blocks(ordered: list[Step]) -> Iterator[list[Step]]:
     """Phases. One that ends on failing tests takes in those that make them pass."""
     block, red, met = list[Step](), False, False
     for phase, some in groupby(ordered, lambda step: step.phase):
         steps = list(some)
-        if block and not (red and not (met and AFTERWARDS.search(phase))):
+        if block and not (red and not (met and comes_afterwards(phase))):
             yield block
             block, red = [], False
-        met, red = red, red or (all(_is_red(step) or LOOKS.match(step.title) for step in steps) and _is_red(steps[0]))
+        met, red = red, red or (all(is_red(step) or only_looks(step) for step in steps) and is_red(steps[0]))
         block += steps
     yield from filter(None, [block])
 
@@ -83,24 +55,24 @@ def _blocks(ordered: list[Step]) -> Iterator[list[Step]]:
 def _cut(block: list[Step], tasks: Mapping[str, PlanTask]) -> Iterator[list[Step]]:
     def tests(step: Step) -> bool:
         files = tasks[step.id].files
-        return all(map(is_test, files)) if files else bool(TESTS.match(step.title))
+        return all(map(is_test, files)) if files else is_about_tests(step)
 
     def who(step: Step) -> object:
         return is_by_hand(step), tasks[step.id].mentions, tasks[step.id].model
 
     # Tests that open a phase come before their code, whether or not the plan says so.
-    red = [at for at, step in enumerate(block) if _is_red(step) or (not at and tests(step))]
+    red = [at for at, step in enumerate(block) if is_red(step) or (not at and tests(step))]
     code = [at for at, step in enumerate(block) if not tests(step) and not is_by_hand(step)]
     start, end = (red[0], max(code[-1], red[-1]) + 1) if red and code and red[0] < code[-1] else (0, 0)
     whole = [step for step in block[start:end] if not is_by_hand(step)]
     # Of the steps for a person among them, an approval comes first and a check afterwards.
-    approvals = [step for step in block[start:end] if is_by_hand(step) and ASKS.match(step.title)]
+    approvals = [step for step in block[start:end] if is_by_hand(step) and asks(step)]
     checks = [step for step in block[start:end] if is_by_hand(step) and step not in approvals]
     sections = [*_sections([*block[:start], *approvals], who), whole, *_sections([*checks, *block[end:]], who)]
     unit: list[Step] = []
     for section in filter(None, sections):
         small = len(unit) + len(section) <= USUAL or len(section) == 1 or (len(section) <= 3 and unit == whole)
-        full = len(unit) >= MOST + len(whole) + bool(CHECKPOINT.match(section[0].title))
+        full = len(unit) >= MOST + len(whole) + is_checkpoint(section[0])
         if unit and (who(unit[0]) != who(section[0]) or not small or full):
             yield unit
             unit = []
@@ -146,7 +118,6 @@ def _unit(steps: list[Step], tasks: Mapping[str, PlanTask]) -> PlanTask:
         user_stories=list(dict.fromkeys(name for step in todo for name in tasks[step.id].user_stories)),
         mentions=list(dict.fromkeys(name for step in todo for name in tasks[step.id].mentions)),
         model=next(filter(None, (tasks[step.id].model for step in todo)), ""),
-        may_be_empty=not is_by_hand(first)
-        and all(LOOKS.match(step.title) or CHECKPOINT.match(step.title) for step in todo),
+        may_be_empty=not is_by_hand(first) and all(only_looks(step) or is_checkpoint(step) for step in todo),
         by_hand=is_by_hand(first),
     )
