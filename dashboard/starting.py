@@ -7,10 +7,8 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from dashboard import epics
 from orchestration import intake, preflight
 from orchestration.bob import estimate, requests, tree
-from orchestration.engine import tasklist
 from orchestration.engine.release import NotAllowed
 from orchestration.engine.states import Actor
 from orchestration.git.checkout import Checkout
@@ -18,8 +16,8 @@ from orchestration.git.run import GitError
 from orchestration.models import Agent, Session
 from sdd.errors import BadInput
 from sdd.formats import read_plan
-from sdd.models import Project, Status, Story
-from sdd.preview import describe
+from sdd.models import Project
+from sdd.preview import RUNS_A_UNIT, USD_A_RUN, describe
 from sdd.text import printable
 
 
@@ -37,15 +35,16 @@ def repository(path: str) -> str:
         ) from None
 
 
-def preview(project: Project, plan: str, tag: str) -> dict[str, Any]:
+def preview(project: Project, plan: str, tag: str = "") -> dict[str, Any]:
+    """As `dera plan` has it, with the price of this project's earlier tasks if they had one."""
     try:
         read = read_plan(_inside(Path(project.path), plan), tag)
     except (BadInput, OSError) as error:
         raise ValidationError({"plan": str(error)}) from None
-    tasks = [task for task in tasklist.from_plan(read, Story(), {}) if task.status == Status.PENDING]
-    facts, prices = describe(read), estimate.prices(project.pk)
-    usd = prices and prices[1] * sum(not task.by_hand for task in tasks)
-    return facts | {"graph": epics.graph(tasks), "usd": usd, "listed": facts["units"][: epics.DRAWN]}
+    prices = estimate.prices(project.pk)
+    facts = describe(read, prices[1] / RUNS_A_UNIT if prices else USD_A_RUN)
+    facts["cost"]["assumed"] = not prices
+    return facts
 
 
 def _inside(repo: Path, plan: str) -> Path:

@@ -26,7 +26,7 @@ def take(order: Order, by: Actor, *, fresh: bool = False, unpause: bool = True, 
         session = runs.order_by("pk").last()
         edited = session and not fresh and replanning.is_edited(session, order)
         if session and not fresh and not (edited and _is_merged(session, order)):
-            if edited:
+            if edited or (not _is_merged(session, order) and replanning.reworded(session, order)):
                 replanning.apply(session, order, by)
                 session = Session.objects.get(pk=session.pk)
             session.agent = order.agent or session.agent
@@ -90,7 +90,7 @@ def _starting_commit(order: Order, clone: Clone) -> str:
     """The user's HEAD, with the plan's own files as they are on disk."""
     clone.fetch(order.checkout.path, order.head)
     committed, uncommitted = set(clone.files(order.head)), order.checkout.uncommitted()
-    files = {order.on_branch(file): file for file in _plan_files(order)}
+    files = replanning.files_of(order)
     brought = {
         name: file.read_bytes().decode(errors="surrogateescape")
         for name, file in files.items()
@@ -103,10 +103,6 @@ def _starting_commit(order: Order, clone: Clone) -> str:
     commit = clone.commit(tree, order.head, f"Add the plan: {order.plan.title}", order.checkout.author())
     clone.keep(f"bases/{commit}", commit)
     return commit
-
-
-def _plan_files(order: Order) -> list[Path]:
-    return [*order.plan.files, *order.plan.documents.values()]
 
 
 def _create(order: Order, by: Actor, project: Project, start: str) -> Session:
@@ -133,6 +129,7 @@ def _create(order: Order, by: Actor, project: Project, start: str) -> Session:
             format=plan.format,
             plan_path=order.on_branch(plan.path),
             plan_files=[order.on_branch(file) for file in plan.files],
+            plan_digests=replanning.digests(order),
             documents={label: order.on_branch(file) for label, file in plan.documents.items()},
         )
         tasks = tasklist.from_plan(plan, story, order.executors)

@@ -1,6 +1,9 @@
 """Going on with a run whose plan has been edited. What has landed stays, and only what is stale is done again."""
 
+import hashlib
+import shlex
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from orchestration import imported_stories
@@ -24,25 +27,84 @@ def is_edited(session: Session, order: Order) -> bool:
     return bool(_compare(session, order.plan)[1])
 
 
+def reworded(session: Session, order: Order) -> list[str]:
+    """The plan's files that the user has changed, whether or not any task has."""
+    story, now, clone = session.trunk, digests(order), session.clone
+    changed = sorted({path for path, _ in now.items() ^ story.plan_digests.items()})
+    if not changed or control.is_closed(session):
+        return []
+    clone.fetch(order.checkout.path, order.head)
+    if (shared := clone.common_base(story.head, order.head)) in {"", session.epic.base, story.plan_commit}:
+        return changed
+    files = files_of(order)  # The user has merged some of the branch, whose marks are no edit.
+    return [path for path in changed if path not in files or _text(files[path]) != clone.read(shared, path)]
+
+
+def files_of(order: Order) -> dict[str, Path]:
+    """The plan's files and documents, by their paths on the branch."""
+    return {order.on_branch(file): file for file in [*order.plan.files, *order.plan.documents.values()]}
+
+
+def digests(order: Order) -> dict[str, str]:
+    return {path: hashlib.sha256(file.read_bytes()).hexdigest() for path, file in files_of(order).items()}
+
+
+def merge_preparation(session: Session) -> str:
+    """Commands that keep the branch's marks from conflicting with an edit that was committed beside other work."""
+    story, checkout, clone = session.trunk, session.checkout, session.clone
+    if not story.plan_edits:
+        return ""
+    clone.fetch(checkout.path, head := checkout.head())
+    clashes, dirty = clone.merge(head, session.epic.delivered).conflicts, checkout.uncommitted()
+    # The branch holds these very texts, so taking its side adds only marks.
+    paths = [path for path in clashes if path not in dirty and story.plan_edits.get(path, "") == clone.read(head, path)]
+    git = ["git", "-C", str(checkout.path)]
+    take, commit = [*git, "checkout", session.epic.branch], [*git, "commit", "-m", "Take the plan's marks"]
+    return "".join(f"{shlex.join([*command, '--', *paths])} && " for command in (take, commit) if paths)
+
+
 def apply(session: Session, order: Order, by: Actor) -> None:
     if control.is_closed(session):
         raise BadInput("This plan's run was aborted, and the plan has changed since.", "Pass --fresh.", order.plan.path)
     session.clone.fetch(order.checkout.path, order.head)
-    files = _files(session, order)
+    files, changed = _files(session, order), reworded(session, order)
     try:
         with locked(session.pk) as current:
             story = current.trunk
             edit, said = _compare(current, order.plan)
             note_decision(current, by, "take the edited plan")
-            tell(current, "note", f"The plan was edited: {said}. What has landed stays.")
-            control.reopen(current, story, by)
-            story.completion = list(dict.fromkeys(order.plan.completion))
+            if said:
+                tell(current, "note", f"The plan was edited: {said}. What has landed stays.")
+                control.reopen(current, story, by)
+                story.completion = list(dict.fromkeys(order.plan.completion))
+            else:
+                tell(current, "note", f"Edited, with no task changed and nothing done again: {', '.join(changed)}.")
+                _record_again(current, story, by)
+            for path in (_declared(current) - files["plan_edits"].keys()).intersection(changed):
+                tell(current, "note", f"Your edit to {path} is left out, since a task changes that file.")
             for name, value in files.items():
                 setattr(story, name, value)
             story.save(update_fields=["completion", *files])
             _change_tasks(current, story, order, edit, by)
     except Refused as refusal:
         raise BadInput(f"The edited plan cannot be taken. {refusal}", "", order.plan.path) from None
+
+
+def _record_again(session: Session, story: Story, by: Actor) -> None:
+    """Past the last commit that would have carried the new text. What is proven stays so."""
+    if story.phase in {Phase.RECORD, Phase.DELIVER, Phase.PUSH}:
+        proven = story.proven
+        control.reopen(session, story, by)
+        if story.phase == Phase.DEVELOPMENT:
+            move(session, story, "The plan's new text goes on the branch.", phase=Phase.RECORD, proven=proven)
+
+
+def _text(file: Path) -> str:
+    return printable(file.read_bytes().decode(errors="replace"))
+
+
+def _declared(session: Session) -> set[str]:
+    return {path for paths in session.tasks.values_list("files", flat=True) for path in paths}
 
 
 def _compare(session: Session, plan: Plan) -> tuple[edits.Edit, str]:
@@ -55,12 +117,11 @@ def _compare(session: Session, plan: Plan) -> tuple[edits.Edit, str]:
 def _files(session: Session, order: Order) -> dict[str, Any]:
     """The story's fields that put the plan's files, as they are now, on the branch with its next commit."""
     story, plan, clone = session.trunk, order.plan, session.clone
-    texts = {
-        order.on_branch(file): printable(file.read_bytes().decode(errors="replace"))
-        for file in [*plan.files, *plan.documents.values()]
-    }
-    own, declared = [order.on_branch(file) for file in plan.files], story.tasks.values_list("files", flat=True)
-    theirs = {path for paths in declared for path in paths}  # A task may have edited such a document.
+    texts = {path: _text(file) for path, file in files_of(order).items()}
+    own, theirs = (
+        [order.on_branch(file) for file in plan.files],
+        _declared(session),
+    )  # A task may have edited such a document.
     laid: dict[str, str | None] = dict.fromkeys(
         path for path in [*story.plan_files, *story.plan_edits] if not (order.checkout.path / path).exists()
     )
@@ -75,6 +136,7 @@ def _files(session: Session, order: Order) -> dict[str, Any]:
         "plan_edits": laid,
         "plan_commit": order.head if only_the_plan else story.plan_commit,
         "plan_files": own,
+        "plan_digests": digests(order),
         "documents": {label: order.on_branch(file) for label, file in plan.documents.items()},
     }
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from sdd.graph import dependants
+
 MAX_TASKS = 5_000
 MODELS = {"claude": r"(opus|sonnet|haiku)$|claude-", "codex": r"gpt-|o\d\b|codex-"}
 
@@ -85,6 +87,11 @@ class Plan:
     def units(self) -> list[PlanTask]:
         """What agents are given: the tasks, or groups of them where they are small steps."""
         return self.tasks if self.grouped is None else self.grouped
+
+    def postponed(self) -> set[str]:
+        """The open units that follow a deferred one."""
+        graph = {unit.id: unit.depends_on for unit in self.units if unit.mark == Mark.OPEN}
+        return dependants(graph, [unit.id for unit in self.units if unit.mark == Mark.DEFERRED])
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,15 @@ from sdd.graph import chain_lengths, critical_path
 from sdd.plan import Mark, Plan
 
 RUNS_A_UNIT = 3  # develop, QA and tech review, if nothing is corrected
+USD_A_RUN = 0.5  # an assumption, where no price is known
 
 
-def describe(plan: Plan) -> dict[str, Any]:
-    todo = [unit for unit in plan.units if unit.mark == Mark.OPEN]
+def describe(plan: Plan, usd_a_run: float = USD_A_RUN) -> dict[str, Any]:
+    later = plan.postponed()
+    todo = [unit for unit in plan.units if unit.mark == Mark.OPEN and unit.id not in later]
     graph = {unit.id: unit.depends_on for unit in todo}
     levels = Counter(length for name, length in chain_lengths(graph).items() if name in graph)
+    runs = RUNS_A_UNIT * sum(not unit.by_hand for unit in todo)
     return {
         "format": plan.format,
         "title": plan.title,
@@ -30,6 +33,7 @@ def describe(plan: Plan) -> dict[str, Any]:
         ],
         "critical_path": critical_path(graph),
         "width": max(levels.values(), default=0),
-        "agent_runs": RUNS_A_UNIT * sum(not unit.by_hand for unit in todo),
+        "agent_runs": runs,
+        "cost": {"usd": round(runs * usd_a_run, 2), "usd_per_run": usd_a_run},
         "notes": plan.notes,
     }

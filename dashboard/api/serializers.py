@@ -178,6 +178,11 @@ class StartSerializer(Strict):
         return values
 
 
+class PreviewSerializer(Strict):
+    plan = CharField(max_length=1000, help_text="From the repository's root.")
+    tag = CharField(max_length=200, required=False, allow_blank=True)
+
+
 class EditSerializer(Strict):
     text = CharField(max_length=editing.LONGEST, allow_blank=True, help_text="An empty one removes a story.")
 

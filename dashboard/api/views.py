@@ -65,6 +65,12 @@ class Projects(Resource):
         state = tree.detect(Path(self.get_object().path))
         return Response({"path": state.path, "reason": state.reason})
 
+    @extend_schema(request=serializers.PreviewSerializer, responses=OpenApiTypes.OBJECT)
+    @action(["post"], detail=True)
+    def preview(self, request: Request, pk: str) -> Response:
+        """How a plan is read and what it would cost, as `dera plan --json` has it. Nothing starts."""
+        return Response(starting.preview(self.get_object(), **valid(serializers.PreviewSerializer, request.data)))
+
 
 class Documents(Resource):
     queryset = Document.objects.exclude(text="")

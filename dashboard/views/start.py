@@ -10,11 +10,11 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from dashboard import starting
+from dashboard import epics, starting
 from dashboard.access import actor_of, requires
 from dashboard.models import Scope
 from dashboard.views.frame import frame, page
-from sdd.models import Project
+from sdd.models import Project, Task
 
 
 class ProjectForm(forms.Form):
@@ -69,5 +69,7 @@ def start(request: HttpRequest) -> HttpResponse:
     running.initial = {"project": project, "plan": next(iter(plans), "")}
     running.fields["project"].widget.attrs["data-reloads"] = ""
     context: dict[str, Any] = {"adding": adding, "running": running, "project": project, "plans": plans}
-    context["preview"] = preview
+    if preview:
+        tasks = [Task(key=unit["id"], title=unit["title"], depends_on=unit["depends_on"]) for unit in preview["units"]]
+        context["preview"] = preview | {"graph": epics.graph(tasks), "listed": preview["units"][: epics.DRAWN]}
     return page(request, "start", frame() | context, code=400 if adding.errors or running.errors else 200)

@@ -193,11 +193,18 @@ def demo(as_json: Json = False, no_browser: NoBrowser = False) -> None:
 
 
 @app.command("plan")
-def show_plan(plan: PlanPath, tag: Tag = "", as_json: Json = False) -> None:
+def show_plan(
+    plan: PlanPath,
+    tag: Tag = "",
+    usd_per_run: Annotated[
+        float | None, Option(min=0, max=10**6, help="What an agent run costs, for the estimate.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Read a plan and show its graph. Nothing is run."""
     from dera.cli import preview
 
-    preview.show(plan, tag, as_json=as_json)
+    preview.show(plan, tag, usd_per_run, as_json=as_json)
 
 
 @app.command()

@@ -18,7 +18,7 @@ from dera.launcher import guests, serve
 from dera.launcher.stack import Stack, running_url
 from dera.launcher.supervisor import GaveUp
 from dera.terminal import inert, is_interactive, put, put_json, say
-from orchestration import intake, summary
+from orchestration import intake, replanning, summary
 from orchestration.bob import surface
 from orchestration.bob.exports import Exporter
 from orchestration.engine import control
@@ -190,6 +190,7 @@ def conclude(session: Session, *, as_json: bool) -> int:
     merge = ""
     with suppress(GitError):  # The user may have deleted the branch.
         merge = session.checkout.merge_command(epic.branch, brought) if epic.delivered != epic.base else ""
+        merge = merge and replanning.merge_preparation(session) + merge
     for checkpoint in surface.in_order(session.checkpoints.filter(answer="")):
         say(f"\n{asking.describe(checkpoint)}")
     if as_json:

@@ -1,15 +1,17 @@
 """`dera plan`: how a plan is read, and what running it would take."""
 
+import math
 from pathlib import Path
 
 from dera.terminal import put, put_json, say
 from sdd.formats import read_plan
 from sdd.plan import Mark
-from sdd.preview import describe
+from sdd.preview import USD_A_RUN, describe
 
 
-def show(path: Path, tag: str, *, as_json: bool) -> None:
-    facts = describe(plan := read_plan(path, tag))
+def show(path: Path, tag: str, price: float | None, *, as_json: bool) -> None:
+    usd_a_run = USD_A_RUN if price is None or math.isnan(price) else price
+    facts = describe(plan := read_plan(path, tag), usd_a_run)
     for note in plan.notes:
         say(f"Note: {note}")
     if as_json:
@@ -21,6 +23,8 @@ def show(path: Path, tag: str, *, as_json: bool) -> None:
         f"{plan.title} ({plan.format}): {todo} of {len(plan.tasks)} tasks to run{units}, "
         f"{len(facts['critical_path'])} on the longest chain",
         f"Up to {facts['width']} side by side, and {facts['agent_runs']} agent runs if nothing needs correcting.",
+        f"That is about ${facts['cost']['usd']:,.2f}, assuming ${usd_a_run:.2f} a run (--usd-per-run).",
+        f"Longest chain: {' -> '.join(facts['critical_path']) or 'none'}",
         "",
     ]
     width = max(len(unit.id) for unit in plan.units)

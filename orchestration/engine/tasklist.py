@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestration.engine.states import move
 from orchestration.models import Session
-from sdd.graph import chain_lengths, dependants
+from sdd.graph import chain_lengths
 from sdd.models import FINAL, Phase, Status, Story, Task
 from sdd.plan import Mark, Plan
 
@@ -19,10 +19,7 @@ BRIEF = """
 def from_plan(plan: Plan, story: Story, executors: Mapping[str, str]) -> list[Task]:
     """Not yet saved."""
     graph = {task.id: task.depends_on for task in plan.units if task.mark == Mark.OPEN}
-    ranks = chain_lengths(graph)
-    postponed = dependants(graph, [task.id for task in plan.units if task.mark == Mark.DEFERRED])
-    if postponed:
-        plan.notes.append(f"These tasks depend on a deferred one, and are skipped: {', '.join(sorted(postponed))}.")
+    ranks, postponed = chain_lengths(graph), plan.postponed()
     statuses = {Mark.OPEN: Status.PENDING, Mark.DONE: Status.DONE}
     return [
         Task(

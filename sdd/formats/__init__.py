@@ -39,6 +39,8 @@ def read_plan(path: Path, tag: str = "") -> Plan:
     if tag and plan.format != taskmaster.NAME:
         raise BadInput("Only Taskmaster plans have tags.", "Leave out --tag.", path)
     _validate(plan)
+    if postponed := plan.postponed():
+        plan.notes.append(f"These tasks depend on a deferred one, and are skipped: {', '.join(sorted(postponed))}.")
     return plan
 
 

@@ -366,7 +366,7 @@ def test_a_plan_is_previewed_before_anything_starts(world, page):
     page.get_by_label("Repository folder").fill(str(world.repo))
     page.get_by_role("button", name="Add").click()
     page.get_by_role("button", name="Preview").click()
-    for said in ("T004, T005", "have no id", "cost is unknown", MARKUP):
+    for said in ("T004, T005", "have no id", "assuming $0.50", MARKUP):
         expect(page.locator("#preview")).to_contain_text(said)
     expect(page.locator("#preview .node")).to_have_count(6)
     assert world.rows("select count(*) from orchestration_session") == [(0,)]

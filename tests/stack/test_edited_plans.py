@@ -1,5 +1,7 @@
 """Running a plan again after editing it."""
 
+import subprocess
+
 from tests.support.plans import STORY
 from tests.support.world import PLAN, until
 
@@ -84,6 +86,22 @@ def test_after_a_merge_an_edit_is_a_new_run_and_after_an_abort_it_is_refused(wor
     world.dera("abort", expect=0)
     world.write({"tasks.md": "- [ ] T004 Add plums\n"})
     assert "--fresh" in world.dera("run", "tasks.md", expect=2).stderr
+
+
+def test_an_edit_that_changes_no_task_is_taken_and_the_merge_command_works_beside_other_work(world):
+    world.write({"tasks.md": "- [ ] T001 Add apples\n", "spec.md": "Red."})
+    world.commit()
+    world.run(plan="tasks.md")
+    world.write({"tasks.md": "# Fruit\n- [ ] T001 Add apples\n", "spec.md": "Green.", "mine.py": "#"})
+    world.commit()
+    run = world.run(plan="tasks.md")
+    assert "with no task changed and nothing done again: spec.md, tasks.md" in run.stderr
+    assert (world.git("show", f"{run.branch}:spec.md"), len(world.calls())) == ("Green.", 3)
+    for setting in ("user.name", "user.email"):
+        world.git("config", setting, "user")
+    subprocess.run(run.merge, shell=True, cwd=world.repo, env=world.env, check=True)
+    assert (world.repo / "tasks.md").read_text() == "# Fruit\n- [x] T001 Add apples\n"
+    assert {"mine.py", "work_T001.py"} <= set(world.files("HEAD"))
 
 
 def test_one_story_alone_is_no_edit_of_its_folder(world):

@@ -27,7 +27,7 @@ from orchestration.engine import setbacks
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.states import Actor, note_decision
 from orchestration.models import Agent, Checkpoint, CiResult, Cost, Decision, Output
-from sdd.models import Phase, Status, Task
+from sdd.models import Phase, Project, Status, Task
 from tests.support.factories import AttemptFactory, CheckRunFactory, StoryFactory, TaskFactory, VerdictFactory
 
 MARKUP = "<img src=x onerror=alert(1)> ![a](//elsewhere.example/b) [b](javascript:alert(1))"
@@ -291,6 +291,23 @@ def test_a_bad_request_has_one_shape_and_names_the_field(db, path, body, status,
         {"code", "message", "fields"},
         [field] * bool(field),
     )
+
+
+def test_the_api_previews_a_plan_at_the_price_of_earlier_tasks_and_starts_nothing(db, tmp_path):
+    project = Project.at(tmp_path)
+    (tmp_path / "tasks.md").write_text("- [ ] T001 Add apples\n")
+
+    def preview(plan, scope="run"):
+        return bot(scope).post(f"/api/v1/projects/{project.pk}/preview/", {"plan": plan}, **JSON)
+
+    assert preview(".").json()["cost"] == {"usd": 1.5, "usd_per_run": 0.5, "assumed": True}
+    assert not project.epics.exists()
+    task = TaskFactory(status=Status.DONE)
+    project.epics.add(task.story.epic)
+    Cost.objects.create(attempt=AttemptFactory(story=task.story, task=task), usd=6)
+    assert preview(".").json()["cost"] == {"usd": 6, "usd_per_run": 2, "assumed": False}
+    assert [preview(name).json()["error"]["fields"].keys() for name in ("../tasks.md", "none.md")] == [{"plan"}] * 2
+    assert preview(".", "read").status_code == 403
 
 
 def test_a_bad_address_or_message_on_the_board_names_the_field(admin_client, checkpoint):
