@@ -11,7 +11,7 @@ from sdd.text import fold
 
 PARSER = MarkdownIt("commonmark").disable(["inline", "lheading"])
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-FIELD = re.compile(r"\s*+(?:[-*+>]\s++)?(?P<key>[^:|\n]{1,60}):[*_]*\s*(?P<value>(?:.*\S)?)")
+FIELD = re.compile(r"\s*+(?:[-*+>]\s++)?(?P<key>[^:|\n]{1,60}):[*_]*[^\S\r\n]*(?P<value>(?:.*\S)?)")
 BOX = re.compile(r"\[([ xX]?)\]\s*")
 RULE = re.compile(r"[\s|:]*-[-\s|:]*")
 PIPE = re.compile(r"(?<!\\)\|")

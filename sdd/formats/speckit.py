@@ -19,6 +19,7 @@ NEEDS = re.compile(
     r"\b(?:depends?|requires?|needs?|after|builds on|relies on|depende|requer|precisa|apos|depois d[aeo])\b",
     re.IGNORECASE,
 )
+DENIED = re.compile(rf"(\bnot|n't|\bnao) {NEEDS.pattern}[^.;,]*", re.IGNORECASE)
 NEEDS_NOT = re.compile(
     r"\b(no|not|independent\w*|parallel|may|optional\w*|nao|sem|paralel\w*|pode integrar|opciona\w*)\b[^.;,]*",
     re.IGNORECASE,
@@ -48,6 +49,7 @@ def _stories(plan: Plan, document: Document, found: list[Step]) -> dict[str, lis
 
 def _pairs(line: str) -> Iterator[tuple[str, str]]:
     """What is said to come later, and what earlier."""
+    line = DENIED.sub("", line)
     parts = order.ARROW.split(line)
     if verb := NEEDS.search(line):
         yield from product(_named(line[: verb.start()])[:1], _named(NEEDS_NOT.sub("", line[verb.end() :])))

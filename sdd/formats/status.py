@@ -34,4 +34,6 @@ def usual_done(spans: Iterable[Span | None]) -> str:
 
 def put(document: Document, span: Span, new: str) -> None:
     old = WORDS.search(span.text)
+    if not span.text and document.lines[span.index][: span.start].endswith((":", "*")):
+        new = f" {new}"
     document.replace(Span(old[0], span.index, span.start + old.start()) if old else span, new)

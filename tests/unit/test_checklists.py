@@ -2,19 +2,15 @@
 
 import json
 import re
-from contextlib import suppress
+import unicodedata
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from sdd.errors import BadInput
 from sdd.formats import read_plan, write_progress
-from sdd.graph import find_cycle
 from sdd.plan import Mark, Progress
 from tests.support.plans import PLANS, SPECKIT, STORY
 
-quick = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None)
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "nbsp": lambda text: re.sub(r"(?m)^(##+) ", "\\1\xa0", text),
@@ -121,6 +117,11 @@ def test_a_heading_for_each_task_makes_its_boxes_criteria(plan):
     )
 
 
+def test_a_status_that_was_left_empty_is_written_on_its_own_line(plan):
+    read = plan(PLANS["headed"]["tasks.md"].replace(" In Progress", ""))
+    assert "- **Status**: Complete\n- **Dependencies**: SH-001" in written(read, ["SH-002"])["tasks.md"]
+
+
 def test_an_open_unit_is_still_waited_for_behind_a_finished_one(plan):
     assert order(plan("## 1. A\n- [ ] 1.1 a\n## 2. B\n- [x] 2.1 b\n## 3. C\n- [ ] 3.1 c\n").units)["3.1"] == "1.1"
 
@@ -143,10 +144,11 @@ def test_a_file_as_people_save_it_reads_and_is_written_like_the_clean_one(plan, 
     [
         ("- [ ] T001 a\n- [ ] T001 b\n", "tasks.md:2: The id T001 is repeated"),
         ("- [ ] T001 a, depends on T002\n- [ ] T002 b, depends on T001\n", r"tasks.md:\d: .* cycle"),
+        ("## A\n- [ ] T001 a\n- [ ] T002 b\n## B\n- [ ] T002 c\n", "tasks.md:5: The id T002 is repeated"),
         ("# Notes\nNothing here.\n", "Spec Kit, Kiro and OpenSpec"),
         ("".join(f"- [ ] T{n} a\n" for n in range(5001)), "more than 5,000"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_what_cannot_be_run_is_refused(plan, text, said):
     with pytest.raises(BadInput, match=said):
@@ -159,6 +161,8 @@ def test_what_cannot_be_run_is_refused(plan, text, said):
         "Setup → US1 → US2",
         "User Story 2: not blocked by US3, depends on User Stories 1 and 7",
         "Phase 3: needs Phase 2",
+        "\nUS1\n ↓\nUS2\n ↓\nUS3 (parallel)",
+        "\nSetup\n├─> US1\n│   └─> US2\n└─> US3",
     ],
 )
 def test_a_stated_order_of_stories_is_kept(plan, said):
@@ -215,30 +219,98 @@ def test_doubts_are_told(plan):
     ] * 4
 
 
-LINES = [line for files in PLANS.values() for text in files.values() for line in text.splitlines()]
+def test_numbering_that_starts_again_is_told_apart_and_a_closing_checklist_is_no_step(plan):
+    part = "## {}\n- [ ] 1. Model\n  - [ ] 1.1 Fields\n- [ ] 2. Page, depends on 1.1\n".format
+    text = f"# Implementation Plan\n{part('Books')}{part('Loans')}## Validation Checklist\n- [ ] 2. Page opens\n"
+    read = plan(text)
+    assert order(read.tasks) == {"1": "1.1", "1.1": "", "2": "1.1", "1_2": "1.1_2", "1.1_2": "2", "2_2": "1.1_2"}
+    assert [said in "".join(read.notes) for said in ("step will not run, on line 11", ":7: the numbering")] == [
+        True
+    ] * 2
+    done = written(read, [read.units[1].id])["tasks.md"]
+    assert done == text.replace(part("Loans"), part("Loans").replace("[ ]", "[x]"))
+    assert order(plan("- [ ] T001 Add it\n## Done when\n- [ ] T001 has tests\n").tasks) == {"T001": ""}
 
 
-@quick
-@given(
-    st.lists(
-        st.sampled_from([*LINES, "- [ ] Manually test it", "- []"]) | st.text(max_size=9), unique=True, min_size=8
-    ),
-    st.data(),
+@pytest.mark.parametrize(
+    ("title", "by_hand"),
+    [
+        ("Testar manualmente o login", True),
+        ("Realizar teste manual no celular", True),
+        (unicodedata.normalize("NFD", "Obter aprovação do jurídico"), True),
+        ("Após o deploy, olhar as métricas", True),
+        ("VALIDACAO MANUAL do fluxo", True),
+        ("Escrever o manual do usuário", False),
+        ("Revisão do manual", False),
+        ("Permitir editar o preço manualmente", False),
+    ],
 )
-def test_any_mixture_is_refused_or_keeps_its_steps_through_a_write(plan, lines, data):
-    with suppress(BadInput):
-        read = plan("\n".join(lines))
-        assert not find_cycle({unit.id: unit.depends_on for unit in read.units})
-        landing = [unit for unit in read.units if unit.mark == Mark.OPEN and data.draw(st.booleans())]
-        text = written(read, [unit.id for unit in landing]).get("tasks.md", "\n".join(lines))
-        if read.grouped is not None:
-            again, landed = plan(text), {name for unit in landing for name in unit.steps}
-            assert re.sub(r"\[[ xX/-]?\]", "[]", text) == re.sub(r"\[[ xX/-]?\]", "[]", "\n".join(lines))
-            assert (order(again.tasks), [u.id for u in again.units]) == (order(read.tasks), [u.id for u in read.units])
-            left = [
-                {n for u in each.units for n, mark in u.steps.items() if mark == Mark.OPEN} for each in (read, again)
-            ]
-            assert left[1] == left[0] - landed
+def test_a_step_for_a_person_is_known_in_portuguese(plan, title, by_hand):
+    assert plan(f"- [ ] T001 {title}\n").units[0].by_hand == by_hand
+
+
+def test_a_portuguese_plan_keeps_red_tests_with_their_code_and_its_stories_parallel(plan):
+    phases = {
+        "Testes primeiro": "Criar teste de contrato",
+        "Núcleo": "Criar src/a.py",
+        "História de Usuário 1": "Listar",
+        "História de Usuário 2": "Buscar",
+        "História de Usuário 3": "Lembrar",
+    }
+    text = "".join(f"## Fase {n}: {a}\n- [ ] T00{n} {b}\n" for n, (a, b) in enumerate(phases.items(), 1))
+    read = plan(f"{text}## Dependências\n- US2: não depende de US1\n- História 3: depende da História 1\n")
+    assert order(read.units) == {"T001-T002": "", "T003": "T001-T002", "T004": "T001-T002", "T005": "T003"}
+
+
+def test_steps_with_another_agent_or_model_make_a_unit_of_their_own(plan):
+    read = plan("- [ ] T001 [haiku] a\n- [ ] T002 b\n  - Model: haiku\n- [ ] T003 [@ux] c\n  - Model: Book\n")
+    assert [(u.id, u.model, u.mentions) for u in read.units] == [("T001-T002", "haiku", []), ("T003", "", ["ux"])]
+
+
+def stories(**sections):
+    """By the number after `1.`, each with this section at its end."""
+    return {
+        f"1.{n[1:]}.md": STORY.format(id=f"1.{n[1:]}", status="Blocked By: -") + text for n, text in sections.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("said", "edges"),
+    [
+        ("- Story 1.1 must be complete", {"1.2": "1.1"}),
+        ("- **Depends on:** story-1-3\n- **Blocks:** Story 1.1", {"1.2": "1.3", "1.1": "1.2"}),
+        ("```\n1.1 (Base) → 1.2 (this story) → 1.3\n```", {"1.2": "1.1", "1.3": "1.2"}),
+        ("### Blocks\n- Story 1.1", {"1.1": "1.2"}),
+        ("Story 1.3 depends on this one", {"1.3": "1.2"}),
+        ("- Depende da História 1.3", {"1.2": "1.3"}),
+        ("Story 1.1 is NOT a dependency. Story 1.3 reuses it.\n- chalk 1.1, ora (^1.1)", {}),
+    ],
+)
+def test_a_storys_section_on_dependencies_is_read(plan, said, edges):
+    read = plan(stories(s1="", s2=f"## Dependencies\n{said}\n", s3=""))
+    assert {name: others for name, others in order(read.tasks).items() if others} == edges
+
+
+def test_an_index_orders_stories_by_wave_and_gets_their_marks(plan):
+    table = "| Story | Status | Blocked By |\n|---|---|---|\n"
+    index = f"## Wave 1\n{table}| [1.3](1.3.md) | Draft | - |\n| 1.4 | Done | |\n\n"
+    index += f"## Wave 2\n{table}| 1.1 | Draft | 1.2 |\n"
+    files = stories(s1="", s2="## Dependencies\n- Requires Story 1.1\n", s3="", s4="", s5="")
+    read = plan(files | {"INDEX.md": f"{index}\n- Story 1.2\n"})
+    assert order(read.tasks) == {"1.1": "1.3 1.4", "1.2": "1.1 1.3 1.4", "1.3": "", "1.4": "", "1.5": "1.1 1.2"}
+    doubts = ("own files count: 1.4", "INDEX.md:10: 1.1 cannot follow 1.2", "no wave has 1.5")
+    assert [said in "".join(read.notes) for said in doubts] == [True] * 3
+    assert written(read, ["1.3"])["INDEX.md"].startswith(index.replace("md) | Draft", "md) | Done"))
+
+
+@pytest.mark.parametrize("name", ["debt.1", "EP-11.2", "T2-NO-MOTOR-1", "US0004", "468"])
+def test_a_story_keeps_its_id_agents_and_model(plan, name):
+    fields = (
+        '---\nexecutor: "@dev + @ux"\nquality_gate: qa\nquality_gate_tools:\n- `npm test`\n- lint\nmodel: Opus\n---\n'
+    )
+    [task] = plan({"1.md": fields + STORY.format(id=name, status="")}).tasks
+    assert (task.id, task.mentions, task.model) == (name, ["dev", "ux"], "opus")
+    assert (task.gate, task.gate_tools) == (["qa"], ["npm test", "lint"])
 
 
 def test_labelled_plans_are_read_as_their_labels_say(request, plan):

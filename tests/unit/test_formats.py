@@ -8,9 +8,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestration.engine import tasklist
 from sdd.errors import BadInput
 from sdd.formats import read_plan, write_progress
 from sdd.formats.task_plan.dependencies import Ids
+from sdd.models import Story
 from sdd.plan import Mark, Progress
 from sdd.text import fold
 
@@ -70,6 +72,17 @@ def test_the_later_form_has_file_tables_a_missing_spec_and_its_state_elsewhere()
     assert set(files) == {"task_plan.md", "tasks/T3.md", "_run/sdd_state.yaml"}
     before = plan.path.read_text()
     assert files["task_plan.md"] == before.replace("T1 | Não | sonnet | A Fazer", "T1 | Não | sonnet | Concluído")
+
+
+def test_a_tasks_model_goes_only_to_the_cli_that_knows_it(tmp_path):
+    assert [task.model for task in read_plan(SAMPLES / "hand-edited").tasks] == [*["sonnet"] * 4, "haiku"]
+    models = ["gpt-5-codex", "Claude Opus", "inherit", "llama"]
+    (tmp_path / "tasks.json").write_text(json.dumps({"tasks": [{"id": name, "model": name} for name in models]}))
+    plan = read_plan(tmp_path)
+    tasks = tasklist.from_plan(plan, Story(), {})
+    assert [task.model_for("codex") for task in tasks] == ["gpt-5-codex", "", "", ""]
+    assert [task.model_for("claude") for task in tasks] == ["", "opus", "", ""]
+    assert ["tasks.json:1: llama is no model" in note for note in plan.notes] == [True]
 
 
 SAVED_AS = {
