@@ -1,6 +1,7 @@
 """Plan formats. Each is read onto the one plan type, and written back with only its status marks changed."""
 
 import re
+from itertools import islice
 from pathlib import Path
 
 from sdd.errors import BadInput
@@ -23,10 +24,12 @@ def read_plan(path: Path, tag: str = "") -> Plan:
     if path.is_file() and path.name in {bmad.SPRINT, *bmad.INDEXES}:
         path = path.parent
     if path.is_dir():
-        path = next((path / name for name in ENTRIES if (path / name).is_file()), path)
+        path = _entry(path) or path
     if path.is_dir():
         if not (stories := bmad.stories_in(path)):
-            raise BadInput("This folder holds no plan.", KNOWN, path)
+            below = [each.name for each in islice(sorted(path.glob("*/")), 200) if _entry(each)]
+            remedy = f"Name one of those below it: {', '.join(below[:20])}." if below else KNOWN
+            raise BadInput("This folder holds no plan.", remedy, path)
         plan = bmad.read_folder(stories)
     elif not path.is_file():
         raise BadInput("There is no such plan.", f"Check the path. {KNOWN}", path)
@@ -58,9 +61,15 @@ def write_progress(plan_format: str, read: Reader, entry: str, tag: str, progres
     return task_plan.write(read, entry, progress)
 
 
+def _entry(folder: Path) -> Path | None:
+    """The file that a plan in this folder begins with, in any letter case."""
+    patterns = (re.sub(r"[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", name) for name in ENTRIES)
+    return next((file for each in patterns for file in sorted(folder.glob(each), reverse=True) if file.is_file()), None)
+
+
 def _read_markdown(path: Path) -> Plan:
     """Its tool is told by its ids, then by where it is kept, then by its look."""
-    document, folders = Document(text := read_text(path)), path.resolve().parts[-6:]
+    document, folders = Document.at(path), path.resolve().parts[-6:]
     if bmad.title_of(document):
         return bmad.read({path: document})
     boxes, tasks = steps.find(document), headed.sections(document)
@@ -74,7 +83,8 @@ def _read_markdown(path: Path) -> Plan:
     if boxes and is_openspec:
         return openspec.read(path, document)
     if ids and (
-        ".kiro" in folders or re.search(r"(?im)^#* implementation plan|_requirements?:|^#+ タスク|\] \d+\. ", text)
+        ".kiro" in folders
+        or re.search(r"(?im)^#* implementation plan|_requirements?:|^#+ タスク|\] \d+\. ", str(document))
     ):
         return kiro.read(path, document)
     if not ids and (

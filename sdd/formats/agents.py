@@ -5,14 +5,16 @@ from collections.abc import Iterable
 
 from sdd.formats.markdown import Document, plain
 from sdd.plan import Plan, PlanTask, adapter_of
-from sdd.text import fold
+from sdd.text import fold, unaccented
 
 AGENT, MODEL = r"(sub ?)?agente?( name| executor)?|executor", r"modelo?"
 NOTHING = r"(nenhuma?|none|n a|nao se aplica|inherit|default|auto|padrao)\b|$"
 
 
 def model_in(said: str) -> str:
-    name = re.search(r"[a-z][\w.-]*\w", plain(said).lower().replace("claude ", "").rpartition("anthropic/")[2])
+    name = re.search(
+        r"[a-z][\w.-]*\w", unaccented(plain(said)).lower().replace("claude ", "").rpartition("anthropic/")[2]
+    )
     return name[0] if name and adapter_of(name[0]) else ""
 
 

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from sdd.text import fold
+from sdd.errors import BadInput
+from sdd.text import fold, read_text
 
+MAX_LINES = 100_000
 PARSER = MarkdownIt("commonmark").disable(["inline", "lheading"])
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 FIELD = re.compile(r"\s*+(?:[-*+>]\s++)?(?P<key>[^:|\n]{1,60}):[*_]*[^\S\r\n]*(?P<value>(?:.*\S)?)")
@@ -96,6 +99,12 @@ class Document:
         self.sections = list(self._sections(headings))
         self.tables = list(self._tables())
 
+    @classmethod
+    def at(cls, path: Path) -> "Document":
+        if (text := read_text(path)).count("\n") > MAX_LINES:
+            raise BadInput(f"This file has more than {MAX_LINES:,} lines.", "Split it into smaller ones.", path)
+        return cls(text)
+
     def __str__(self) -> str:
         return self.bom + "".join(self.lines)
 
@@ -117,7 +126,8 @@ class Document:
                 continue
             if (found := FIELD.match(self.lines[index])) and re.fullmatch(pattern, fold(found["key"])):
                 return Span(found["value"], index, found.start("value"))
-            if len(cells := self._cells(index)) == 2 and re.fullmatch(pattern, fold(cells[0].text)):
+            cells = self._cells(index) if self.lines[index].count("|") < 50 else []
+            if len(cells) == 2 and re.fullmatch(pattern, fold(cells[0].text)):
                 return cells[1]
         return None
 

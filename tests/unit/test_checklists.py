@@ -13,6 +13,7 @@ from tests.support.plans import PLANS, SPECKIT, STORY
 
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
     "nbsp": lambda text: re.sub(r"(?m)^(##+) ", "\\1\xa0", text),
     "bom": lambda text: f"\ufeff{text}",
     "stars": lambda text: re.sub(r"(?m)^( *)- ", r"\1* ", text),
@@ -145,10 +146,11 @@ def test_a_file_as_people_save_it_reads_and_is_written_like_the_clean_one(plan, 
         ("- [ ] T001 a\n- [ ] T001 b\n", "tasks.md:2: The id T001 is repeated"),
         ("- [ ] T001 a, depends on T002\n- [ ] T002 b, depends on T001\n", r"tasks.md:\d: .* cycle"),
         ("## A\n- [ ] T001 a\n- [ ] T002 b\n## B\n- [ ] T002 c\n", "tasks.md:5: The id T002 is repeated"),
+        ("- [ ] T1 a\n" * 100_001, "more than 100,000 lines"),
         ("# Notes\nNothing here.\n", "Spec Kit, Kiro and OpenSpec"),
         ("".join(f"- [ ] T{n} a\n" for n in range(5001)), "more than 5,000"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_what_cannot_be_run_is_refused(plan, text, said):
     with pytest.raises(BadInput, match=said):
@@ -208,6 +210,27 @@ def test_a_step_differs_by_its_heading_and_by_who_does_it(plan):
     ]
     digests = [plan(text).tasks[0].digest for text in texts]
     assert [digests.index(digest) for digest in digests] == [0, 0, 2, 3]
+
+
+def test_a_box_is_read_however_it_is_typed_or_else_it_is_a_doubt(plan):
+    read = plan("-[ ] T001 a\n• [✅] T002 b\n- [  ] T003 c\n\n> [ ] T004 d\n")
+    assert [task.mark for task in read.tasks] == ["open", "done", "open"]
+    assert "do not begin a list item will not run, on line 5" in read.notes[0]
+    assert written(read, ["T001-T003"])["tasks.md"].startswith("-[x] T001 a\n• [✅] T002 b\n- [x] T003 c")
+
+
+def test_letter_case_plays_no_part_and_a_folder_names_the_plans_below_it(plan, tmp_path):
+    read = plan({"TASKS.md": "- [ ] t001 [p] a, DEPENDS ON T002\n- [ ] t002 [p] b\n"})
+    assert order(read.tasks) == {"t001": "t002", "t002": ""}
+    (tmp_path / "specs/001-shelf").mkdir(parents=True)
+    read.path.rename(tmp_path / "specs/001-shelf/tasks.md")
+    with pytest.raises(BadInput, match="below it: 001-shelf"):
+        read_plan(tmp_path / "specs")
+
+
+def test_ids_of_any_depth_end_in_a_doubt(plan):
+    read = plan("".join(f"- [ ] T1{'.1' * n} a\n" for n in range(80)))
+    assert (len(read.tasks), "no id will not run, on line 11" in read.notes[0]) == (10, True)
 
 
 def test_doubts_are_told(plan):

@@ -14,7 +14,8 @@ TITLE = re.compile(
     rf"\W*(?:(?i:(?:user )?story|hist[oó]\u0301?ria)[ :#]+|(?=\d+\.\d+:|(?i:story)-))({ID})(?!\w)[\s:–—.-]*(.*)"
 )
 LISTED = re.compile(
-    r"^[ \t]+[\"']?(?P<name>(?P<id>\d+-\d+[a-z]?)-[\w-]*)[\"']?:[ \t]*[\"']?(?P<status>[\w-]+)", re.MULTILINE
+    r"(?:^|(?<=\r))[ \t]+[\"']?(?P<name>(?P<id>\d+-\d+[a-z]?)-[\w-]*)[\"']?:[ \t]*[\"']?(?P<status>[\w-]+)",
+    re.MULTILINE,
 )
 TASKS, CRITERIA = r"tasks|tarefas", r"acceptance criteria|criterios de aceit"
 NEEDS = r"blocked by|depends( on)?|dependenc(y|ies|ias?)|pre ?requisit[eo]s?|bloquead[ao] por|depende de"

@@ -22,7 +22,7 @@ def stories_in(folder: Path) -> dict[Path, Document]:
     files = [file for file in sorted(folder.glob("*.md")) if re.search(r"\d", file.name) and file.is_file()]
     if len(files) > MAX_TASKS:
         raise BadInput(f"This folder has more than {MAX_TASKS:,} stories.", "Split it into smaller ones.", folder)
-    documents = {file: Document(read_text(file)) for file in files if not NO_STORY.search(file.name)}
+    documents = {file: Document.at(file) for file in files if not NO_STORY.search(file.name)}
     return {
         file: document
         for file, document in documents.items()
@@ -98,7 +98,7 @@ def _index(plan: Plan) -> tuple[Path, Document] | None:
     file = next((file for file in folder.iterdir() if file.name in layout.INDEXES and file.is_file()), None)
     if file is None:
         return None
-    index, differing = Document(read_text(file)), []
+    index, differing = Document.at(file), []
     for name, table, row in layout.index_rows(index, layout.Names(tasks)):
         if cell := table.cell(row, r"status$"):
             plan.files += [file] * (file not in plan.files[-1:])

@@ -28,19 +28,22 @@ ARROW = re.compile("→|->")
 
 class Ids:
     def __init__(self, ids: Sequence[str]) -> None:
-        self.known, self.ordered = set(ids), sorted(ids, key=natural)
-        self.shapes = {_shape(name) for name in ids}
+        self.known, self.ordered = {name.casefold(): name for name in ids}, sorted(ids, key=natural)
+        self.exact, self.shapes = set(ids), {_shape(name) for name in ids}
 
     def named(self, text: str) -> Iterator[str]:
         """Whatever is shaped like one of the plan's ids, so that a mistyped one is reported."""
         for first, last in re.findall(RANGE, text):
-            if first in self.known and last in self.known:
+            if first.casefold() in self.known and last.casefold() in self.known:
                 low, high = sorted([natural(first), natural(last)])
                 yield from self.ordered[
                     bisect_left(self.ordered, low, key=natural) : bisect_right(self.ordered, high, key=natural)
                 ]
             else:
-                yield from (name for name in (first, last) if _shape(name) in self.shapes)
+                names = (
+                    name if name in self.exact else self.known.get(name.casefold(), name) for name in (first, last)
+                )
+                yield from (name for name in names if _shape(name) in self.shapes)
 
 
 def natural(name: str) -> list[str]:

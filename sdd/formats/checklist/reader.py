@@ -8,13 +8,14 @@ from pathlib import Path
 from sdd.errors import BadInput
 from sdd.formats import agents
 from sdd.formats.checklist import order, units, wording
-from sdd.formats.checklist.steps import Step
+from sdd.formats.checklist.steps import BOX, ID, Step
 from sdd.formats.markdown import Document
 from sdd.plan import MAX_TASKS, Mark, Plan, PlanTask
 
 PATH = re.compile(
     r"(?<![\w./~$@*{}:\\-])(?:\./)?((?:[\w.-]{1,80}/){1,20}[\w.-]{0,80}\.[A-Za-z]\w{0,7})(?![\w/*{(]|\.\w)"
 )
+NEARLY_A_STEP = re.compile(rf".{{0,12}}\[ \][ *`]{{0,4}}(?:{ID})\b")
 # As a heading's label, and not as its subject.
 NOT_NOW = re.compile(
     r"(^|[^\w\s]) ?(deferred|skipped|cancell?ed|adiad[oa]s?|cancelad[oa]s?) ?($|[^\w\s-]|(to|until|para)\b|- )",
@@ -34,10 +35,15 @@ def files_in(text: str) -> list[str]:
 
 
 def note_strays(plan: Plan, strays: list[Step]) -> None:
-    for with_id, which in [(False, "have no id"), (True, "only speak of an earlier step")]:
-        if lines := [str(step.index + 1) for step in strays if step.mark == Mark.OPEN and bool(step.id) == with_id]:
-            shown = ", ".join(lines[:10]) + ", ..." * (len(lines) > 10)
-            plan.notes.append(f"{plan.path}: open boxes that {which} will not run, on line {shown}.")
+    still_open = [step for step in strays if step.mark == Mark.OPEN]
+    _note_unread(plan, "have no id", [step.index for step in still_open if not step.id])
+    _note_unread(plan, "only speak of an earlier step", [step.index for step in still_open if step.id])
+
+
+def _note_unread(plan: Plan, which: str, indexes: list[int]) -> None:
+    if indexes:
+        shown = ", ".join(str(index + 1) for index in indexes[:10]) + ", ..." * (len(indexes) > 10)
+        plan.notes.append(f"{plan.path}: open boxes that {which} will not run, on line {shown}.")
 
 
 def fill(
@@ -55,6 +61,8 @@ def fill(
         return plan  # It is refused, with the reason.
     if document.unclosed:
         plan.notes.append(f"{plan.path}:{document.unclosed}: this code fence never ends, so no step below it is read.")
+    odd = (n for n, line in enumerate(document.lines) if NEARLY_A_STEP.match(line) and not BOX.match(line))
+    _note_unread(plan, "do not begin a list item", [index for index in odd if index not in document.literal])
     if again := next((step for step in steps if step.round > 1), None):
         said_of_it = f"the numbering starts again, so an id that is used once more gets a suffix, as {again.id} does."
         plan.notes.append(f"{plan.path}:{again.index + 1}: {said_of_it}")

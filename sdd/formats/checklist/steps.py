@@ -7,16 +7,16 @@ from sdd.formats.markdown import Document
 from sdd.plan import Mark
 
 BOX = re.compile(
-    r"(?P<indent>\s*)(?:[-*+]|\d+[.)])\s+\[(?P<mark> ?[xX] ?|[^\w\]]?)\](?!\()(?P<star>\\?\*(?!\*))?(?P<text>.*)"
+    r"(?P<indent>\s*)(?:[-*+•]|\d+[.)])\s*\[(?P<mark> ?[xX] ?|[^\w\]]{0,2})\](?!\()(?P<star>\\?\*(?!\*))?(?P<text>.*)"
 )
 TAG = r"\[[^\[\]\s]{1,40}\](?!\()|\([Pp]\)"
-ID = r"[Tt]-?\d{1,6}(?:\.\d+)*(?:-?[a-zA-Z])?|[A-Z]{2,6}-\d{1,6}[a-z]?|\d{1,4}(?:\.\d{1,4}){0,9}[a-z]?"
+ID = r"[Tt]-?\d{1,6}(?:\.\d{1,6}){0,9}(?:-?[a-zA-Z])?|[A-Z]{2,6}-\d{1,6}[a-z]?|\d{1,4}(?:\.\d{1,4}){0,9}[a-z]?"
 HEAD = re.compile(
     rf"(?P<before>(?:(?:{TAG})\s*){{0,5}})(?P<word>(?i:task|tarefa|step)\s+)?\[?(?P<id>{ID})(?P<end>[.:)\]]{{0,2}})"
     rf"(?P<star>\\?\*)?(?=\s|$)(?P<after>(?:\s*(?:{TAG})){{0,5}})[\s:–—-]*(?P<title>.*)"
 )
 DEEPEST = 10  # Boxes that are indented further are siblings.
-MARKS = {"x": Mark.DONE, "X": Mark.DONE, "~": Mark.CANCELLED}
+MARKS = dict.fromkeys(["x", "X", "✓", "✔", "✔\ufe0f", "✅"], Mark.DONE) | {"~": Mark.CANCELLED}
 ENDS = re.compile(r"---|\*\*\*|\W{0,4}(checkpoint|task \d)", re.IGNORECASE)  # what is no longer about the step above
 PHASE = re.compile(r"\W*(phase|fase|etapa|stage|フェーズ)\s*\d", re.IGNORECASE)
 

@@ -1,9 +1,8 @@
 """Ticking steps, in the way that the plan's other boxes are."""
 
-import re
 from collections.abc import Iterable
 
-from sdd.formats.checklist.steps import BOX, Step
+from sdd.formats.checklist.steps import BOX, MARKS, Step
 from sdd.formats.markdown import Document, Span
 from sdd.plan import Mark, Progress
 
@@ -24,5 +23,5 @@ def tick(document: Document, indexes: Iterable[int]) -> None:
     text = str(document)
     cross = "X" if text.count("[X]") > text.count("[x]") else "x"
     for index in indexes:
-        if (box := BOX.match(document.lines[index])) and not re.search("[xX~]", box["mark"]):
+        if (box := BOX.match(document.lines[index])) and box["mark"].strip() not in MARKS:
             document.replace(Span(box["mark"], index, box.start("mark")), cross)

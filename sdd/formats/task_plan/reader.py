@@ -9,7 +9,7 @@ from sdd.formats.markdown import LINK, Document, Section, Span, Table, plain
 from sdd.formats.task_plan import layout
 from sdd.formats.task_plan.dependencies import Ids
 from sdd.plan import Mark, Plan, PlanTask
-from sdd.text import fold, read_text
+from sdd.text import fold
 
 NAME = "sdd"
 COMPANIONS = {"SPEC_TECH": (r"spec tech|tech spec", ["spec_tech.md", "tech_spec.md"]), "PRD": (r"prd", ["prd.md"])}
@@ -22,7 +22,7 @@ MENTION = re.compile(r"(?<![\w.])@([A-Za-z][\w-]*)(?![\w(/-]|\.\w)")
 
 
 def read(path: Path) -> Plan:
-    document = Document(read_text(path))
+    document = Document.at(path)
     rows = list(layout.task_rows(document))
     if not rows:
         remedy = "An SDD plan lists its tasks in a table with the columns ID, Nome, Dependências and Status."
@@ -56,7 +56,7 @@ def _task(plan: Plan, ids: Ids, table: Table, row: list[Span], task_id: Span) ->
     file = _task_file(plan.path, task, table.cell(row, r"arquivo|file"))
     task.source = Path(os.path.relpath(file, plan.path.parent)).as_posix()
     plan.files.append(file)
-    document = Document(read_text(file))
+    document = Document.at(file)
     if not str(document).strip():
         raise BadInput(f"The file of task {task.id} is empty.", "Say in it what the task is to do.", file)
     fields = layout.identification(document)
