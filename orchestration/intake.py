@@ -129,6 +129,7 @@ def _create(order: Order, by: Actor, project: Project, start: str) -> Session:
             format=plan.format,
             plan_path=order.on_branch(plan.path),
             plan_files=[order.on_branch(file) for file in plan.files],
+            plan_parents=plan.parents,
             plan_digests=replanning.digests(order),
             documents={label: order.on_branch(file) for label, file in plan.documents.items()},
         )

@@ -136,6 +136,7 @@ def _files(session: Session, order: Order) -> dict[str, Any]:
         "plan_edits": laid,
         "plan_commit": order.head if only_the_plan else story.plan_commit,
         "plan_files": own,
+        "plan_parents": plan.parents,
         "plan_digests": digests(order),
         "documents": {label: order.on_branch(file) for label, file in plan.documents.items()},
     }

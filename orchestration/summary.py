@@ -63,6 +63,7 @@ def summarise(session: Session) -> dict[str, Any]:
         "planning": list(session.tasks.exclude(role="").values("key", "title", "agent", "status")) if bobs else [],
         "stories": report.stories(session.stories),
         "tasks": report.evidence(session.tasks.filter(role=""), spend_by_task(session)),
+        "parents": story.plan_parents,
         "completion": report.completion(story),
         "user_stories": epic.user_stories,
         "old_failures": [test for tests in story.old_failures.values() for test in tests],
@@ -83,7 +84,11 @@ def as_json(facts: dict[str, Any]) -> dict[str, Any]:
     if facts["plan"] and facts["stories"]:
         return facts | {"tasks": report.by_story(facts["tasks"], facts["stories"]), "units": facts["tasks"]}
     grouped = any(task["steps"] for task in facts["tasks"])
-    return facts | {"tasks": report.by_step(facts["tasks"]), "units": facts["tasks"]} if grouped else facts
+    return (
+        facts | {"tasks": report.by_step(facts["tasks"], facts["parents"]), "units": facts["tasks"]}
+        if grouped
+        else facts
+    )
 
 
 def markdown(facts: dict[str, Any], template: str = "report.md") -> str:

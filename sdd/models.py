@@ -145,6 +145,7 @@ class Story(Work):
     plan_files = models.JSONField(default=list, blank=True)
     plan_edits = models.JSONField(default=dict, blank=True, help_text="Its files as last edited, or null if deleted.")
     plan_commit = models.CharField(max_length=64, blank=True, help_text="The user's, if it holds only those edits.")
+    plan_parents = models.JSONField(default=dict, blank=True, help_text="Its items that have steps below them.")
     plan_digests = models.JSONField(default=dict, blank=True, help_text="Of its files as the user last gave them.")
     documents = models.JSONField(default=dict, blank=True)
     recorded_blocks = models.JSONField(default=dict, blank=True, help_text="The blocks written into the plan so far.")

@@ -80,6 +80,7 @@ class Plan:
     notes: list[str] = field(default_factory=list)  # doubts that do not stop a run
     is_folder: bool = False  # It is all the stories beside `path`, which is only the first.
     has_stories: bool = False  # Its tasks are stories, each with a branch and a quality gate of its own.
+    parents: dict[str, list[str]] = field(default_factory=dict)  # items that have steps below them, with those
     grouped: list[PlanTask] | None = None
     regroup: Callable[[], list[PlanTask]] | None = None  # by the marks that its tasks have now
 

@@ -36,8 +36,8 @@ def evidence(tasks: QuerySet[Task], spend: Mapping[int | None, Spend]) -> list[d
     return [_task(task, spend.get(task.pk, Spend())) for task in tasks]
 
 
-def by_step(units: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """For each item of the plan, how its unit has fared."""
+def by_step(units: list[dict[str, Any]], parents: Mapping[str, list[str]]) -> list[dict[str, Any]]:
+    """For each item of the plan, how its unit has fared. A parent stands where its least finished step does."""
     statuses, shared = {Mark.DONE: Status.DONE, Mark.CANCELLED: Status.SKIPPED}, ["corrections", "commit", "verified"]
     tasks = []
     for unit in units:
@@ -45,6 +45,12 @@ def by_step(units: list[dict[str, Any]]) -> list[dict[str, Any]]:
         for name, mark in unit["steps"].items():
             fared = {key: unit[key] for key in shared} if mark == Mark.OPEN else {"corrections": 0}
             tasks.append({"id": name, "unit": unit["id"], "status": statuses.get(mark, unit["status"]), **fared})
+    steps = {task["id"]: task for task in tasks}
+    for name, below in parents.items():
+        if own := [steps[step] for step in below if step in steps]:
+            wanted = [step for step in own if step["status"] == Status.DONE or "commit" in step] or own
+            last = next((step for step in wanted if step["status"] != Status.DONE), wanted[-1])
+            tasks.append(last | {"id": name})
     return tasks
 
 

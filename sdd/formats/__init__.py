@@ -10,7 +10,6 @@ from sdd.formats.checklist import listing, steps, writer
 from sdd.formats.markdown import Document
 from sdd.graph import find_cycle
 from sdd.plan import MAX_TASKS, Plan, PlanTask, Progress, Reader
-from sdd.text import read_text
 
 ENTRIES = ["task_plan.md", "tasks.md", "tasks.json", "tasks/tasks.json", ".taskmaster/tasks/tasks.json"]
 KNOWN = (

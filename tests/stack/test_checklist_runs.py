@@ -19,8 +19,9 @@ def test_a_plan_runs_to_a_branch_on_which_only_its_marks_differ(world, name):
     run = world.run(plan=FOLDER)
 
     assert len(world.calls()) == before["agent_runs"]
+    assert sorted(run.tasks) == sorted(task["id"] for task in before["tasks"])
+    assert [key for key, task in run.tasks.items() if task["status"] != "done"] == ["T005a"] * (name == "speckit")
     for unit in before["units"]:
-        assert {run.tasks[step]["status"] for step in unit["steps"]} == {"done"}
         earlier = [call.end for other in unit["depends_on"] for call in world.calls(other)]
         assert world.calls(unit["id"])[0].start > max(earlier, default=0)
     assert (f"{FOLDER}/design.md" in world.calls()[0].prompt) == (name in {"kiro", "openspec"})

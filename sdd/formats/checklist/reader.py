@@ -89,6 +89,7 @@ def fill(
             plan.notes.append(
                 f"{plan.path}:{task.line}: {step.id} is open but none of its steps is, so it will not run."
             )
+    plan.parents = {step.id: [leaf.id for leaf in _leaves(step)] for step in steps if step.children}
     plan.regroup = partial(units.group, ordered, tasks)
     plan.grouped = plan.regroup()
     if len({unit.id for unit in plan.grouped}) < len(plan.grouped):
