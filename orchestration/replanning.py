@@ -144,6 +144,7 @@ def _files(session: Session, order: Order) -> dict[str, Any]:
 
 def _change_tasks(session: Session, story: Story, order: Order, edit: edits.Edit, by: Actor) -> None:
     fresh = {task.key: task for task in tasklist.from_plan(order.plan, story, order.executors)}
+    _take_up(session, [task for task, _ in [*edit.kept, *edit.changed]], order.plan)
     story.tasks.exclude(mark=Mark.OPEN).exclude(digest="").delete()  # They never ran, and are made anew below.
     imported_stories.make_way(session, order, [task for task, _ in edit.changed], by)
     for task in edit.removed:
@@ -176,6 +177,17 @@ def _change_tasks(session: Session, story: Story, order: Order, edit: edits.Edit
             _rewrite(session, task, fresh[unit.id], by)
     _add(session, story, order, fresh)
     imported_stories.follow(session, order)
+
+
+def _take_up(session: Session, tasks: list[Task], plan: Plan) -> None:
+    """Those that were skipped only for following a deferred task, and no longer follow one."""
+    out = {task.key: task for task in tasks if task.status in {Status.SKIPPED, Status.CANCELLED}}
+    graph = {key: task.depends_on for key, task in out.items()}
+    postponed = dependants(graph, session.tasks.filter(mark=Mark.DEFERRED).values_list("key", flat=True))
+    for key in sorted(postponed - plan.postponed() - dependants(graph, out.keys() - postponed)):
+        if (story := out[key].story).key:
+            revive(session, story, status=Status.RUNNING if story.started_at else Status.PENDING)
+        revive(session, out[key], status=Status.PENDING)
 
 
 def _add(session: Session, story: Story, order: Order, fresh: dict[str, Task]) -> None:

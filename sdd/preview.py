@@ -27,7 +27,7 @@ def describe(plan: Plan, usd_a_run: float = USD_A_RUN) -> dict[str, Any]:
         ],
         "units": [
             {"id": unit.id, "title": unit.title, "depends_on": unit.depends_on, "by_hand": unit.by_hand}
-            | {"agent": unit.agent or None, "model": unit.model or None}
+            | {"agent": unit.agent or next(iter(unit.mentions * plan.has_stories), None), "model": unit.model or None}
             | {"steps": [name for name, mark in unit.steps.items() if mark == Mark.OPEN] or [unit.id]}
             for unit in todo
         ],

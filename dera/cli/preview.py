@@ -31,5 +31,5 @@ def show(path: Path, tag: str, price: float | None, *, as_json: bool) -> None:
     for unit in plan.units:
         after = f"  <- {', '.join(unit.depends_on)}" if unit.depends_on else ""
         state = "by hand" if unit.by_hand and unit.mark == Mark.OPEN else unit.mark
-        lines.append(f"{unit.id:<{width}}  {state:<9}  {unit.title}{after}")
+        lines.append(f"{unit.id:<{width}}  {state:<9}  {unit.title}{f' [{unit.model}]' * bool(unit.model)}{after}")
     put("\n".join(lines))

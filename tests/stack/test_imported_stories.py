@@ -40,10 +40,11 @@ def test_independent_stories_run_side_by_side_under_their_own_agents_and_join_wi
 def test_a_stopped_story_holds_only_its_dependants_and_an_edit_reaches_every_story(world):
     world.configure(max_parallel=1)
     world.write(story("1.1") | story("1.2", "1.1") | story("1.3") | story("1.4", "1.1"))
+    world.write(story("1.5", "1.3", status="Deferred") | story("1.6", "1.5"))
     world.commit()
     world.script({"1.1 develop": ["exit 1", "exit 1", "echo '#' > one.py"]})
     statuses = [task["status"] for task in world.run(plan="stories", expect=3).tasks.values()]
-    assert statuses == ["waiting", "pending", "done", "pending"]
+    assert statuses == ["waiting", "pending", "done", "pending", "skipped", "skipped"]
 
     (world.repo / "stories/1.2.md").unlink()
     world.write(story("1.4", "1.3", status="Cancelled") | story("1.5", "1.3"))
@@ -52,8 +53,8 @@ def test_a_stopped_story_holds_only_its_dependants_and_an_edit_reaches_every_sto
     run = world.run(plan="stories")
 
     assert "added 1.5; changed 1.1, 1.3; removed 1.2, 1.4" in run.stderr
-    assert [s["id"] for s in run.stories if s["joined"]] == ["1.1", "1.3-v1", "1.3", "1.5"]
+    assert [s["id"] for s in run.stories if s["joined"]] == ["1.1", "1.3-v1", "1.6", "1.3", "1.5"]
     assert all("twice" in world.calls(key, "develop")[-1].prompt for key in ("1.1", "1.3"))
     assert world.calls("1.5")[0].start > world.calls("1.3")[-1].end
     done = world.git("grep", "-l", "Status: Done", run.branch, "--", "stories").split()
-    assert [name[-6:-3] for name in done] == ["1.1", "1.3", "1.5"]
+    assert [name[-6:-3] for name in done] == ["1.1", "1.3", "1.5", "1.6"]
