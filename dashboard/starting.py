@@ -44,7 +44,7 @@ def preview(project: Project, plan: str, tag: str = "") -> dict[str, Any]:
     prices = estimate.prices(project.pk)
     facts = describe(read, prices[1] / RUNS_A_UNIT if prices else USD_A_RUN)
     facts["cost"]["assumed"] = not prices
-    return facts
+    return facts | {"notes": [note.replace(f"{project.path}/", "") for note in read.notes]}
 
 
 def _inside(repo: Path, plan: str) -> Path:

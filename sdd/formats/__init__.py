@@ -71,7 +71,7 @@ def _read_markdown(path: Path) -> Plan:
     document, folders = Document.at(path), path.resolve().parts[-6:]
     if bmad.title_of(document):
         return bmad.read({path: document})
-    boxes, tasks = steps.find(document), headed.sections(document)
+    boxes, tasks = steps.find(document), headed.find(document)
     ids, usual_name = [box.id for box in boxes if box.id], path.name.lower().startswith("tasks")
     lettered = sum(name[0].isalpha() for name in ids)
     if not usual_name and any(task_plan.task_rows(document)) and path.with_name("tasks").is_dir():
@@ -86,10 +86,8 @@ def _read_markdown(path: Path) -> Plan:
         or re.search(r"(?im)^#* implementation plan|_requirements?:|^#+ タスク|\] \d+\. ", str(document))
     ):
         return kiro.read(path, document)
-    if not ids and (
-        any(document.field(headed.STATUS, each.lines) for _, each in tasks) or (tasks and boxes and usual_name)
-    ):
-        return headed.read(path, document)
+    if not ids and (any(each.said for each in tasks) or (usual_name and tasks and (boxes or headed.are_steps(tasks)))):
+        return headed.read(path, document, tasks)
     if ids or (boxes and usual_name):
         return openspec.read(path, document)
     if any(task_plan.task_rows(document)):

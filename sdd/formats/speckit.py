@@ -27,7 +27,11 @@ NEEDS_NOT = re.compile(
 
 
 def read(path: Path, document: Document) -> Plan:
-    plan, (found, strays) = reader.new_plan(NAME, path, COMPANIONS), listing.numbered(document)
+    return of_steps(path, document, *listing.numbered(document))
+
+
+def of_steps(path: Path, document: Document, found: list[Step], strays: list[Step]) -> Plan:
+    plan = reader.new_plan(NAME, path, COMPANIONS)
     reader.note_strays(plan, strays)
     return reader.fill(plan, document, found, branches=_stories(plan, document, found))
 

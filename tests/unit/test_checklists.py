@@ -118,6 +118,19 @@ def test_a_heading_for_each_task_makes_its_boxes_criteria(plan):
     )
 
 
+def test_steps_that_are_headings_are_grouped_like_any_and_marked_where_they_can_be(plan):
+    text = "## Phase 1: Setup\n### T001 Make it ✅\n## Phase 2\n### T002 [P] [RED]: Lending\n**File**: `tests/a.py`\n"
+    text += "## Phase 3: Core\n### T003 - Lend\n**Status**: Pending\n### T004 Remind\n- [ ] It is sent\n"
+    read = plan(text)
+    assert [(unit.id, unit.mark, unit.files) for unit in read.units] == [
+        ("T001", "done", []),
+        ("T002-T004", "open", ["tests/a.py"]),
+    ]
+    done = written(read, ["T002-T004"])["tasks.md"]
+    assert done == text.replace("Lending", "Lending ✅").replace("Pending", "Done").replace("[ ]", "[x]")
+    assert [(task.mark, task.digest) for task in plan(done).tasks] == [("done", task.digest) for task in read.tasks]
+
+
 def test_a_status_that_was_left_empty_is_written_on_its_own_line(plan):
     read = plan(PLANS["headed"]["tasks.md"].replace(" In Progress", ""))
     assert "- **Status**: Complete\n- **Dependencies**: SH-001" in written(read, ["SH-002"])["tasks.md"]

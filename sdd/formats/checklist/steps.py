@@ -93,6 +93,10 @@ def nest(steps: list[Step]) -> None:
         open_ones = [*open_ones, step][:DEEPEST]
 
 
+def tags_of(head: re.Match[str]) -> list[str]:
+    return [tag[1:-1].upper() for tag in re.findall(TAG, head["before"] + head["after"])]
+
+
 def _step(box: re.Match[str], index: int, headings: tuple[str, ...]) -> Step:
     text = " ".join(box["text"].replace("**", "").split())
     struck = text.startswith("~~") and box["mark"].strip() not in MARKS
@@ -102,5 +106,5 @@ def _step(box: re.Match[str], index: int, headings: tuple[str, ...]) -> Step:
     head = HEAD.match(re.sub(rf"`({ID}|{TAG})`", r"\1", text))
     if head and not (head["id"].isdigit() and not head["end"] and not head["word"]):  # `3 retries` has no id.
         step.id, step.title, step.optional = head["id"], head["title"], step.optional or bool(head["star"])
-        step.tags = [tag[1:-1].upper() for tag in re.findall(TAG, head["before"] + head["after"])]
+        step.tags = tags_of(head)
     return step

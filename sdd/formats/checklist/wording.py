@@ -50,7 +50,7 @@ def is_by_hand(step: Step) -> bool:
 def is_red(step: Step) -> bool:
     """It writes a test that is to fail until a later step."""
     context = " ".join(map(_said, [*step.headings, *(each.title for each in step.ancestors), step.title]))
-    return bool(
+    return "RED" in step.tags or bool(
         (FIRST.search(context) and is_about_tests(step))
         or FIRST.search(_said(step.title))
         or FAILS.search(_said(step.text, 2000))
