@@ -2,7 +2,7 @@ from django.urls import path
 
 from dashboard import mcp, signin
 from dashboard.stream import http
-from dashboard.views import actions, board, bob, knowledge, pages, start
+from dashboard.views import actions, board, bob, entrance, knowledge, pages, start
 
 urlpatterns = [
     path("", board.board, name="home"),
@@ -18,7 +18,7 @@ urlpatterns = [
     path("mcp", mcp.endpoint),
     path("stream", http.stream),
     path("healthz", pages.healthz),
-    path(f"{signin.PATH}/<token>", pages.sign_in),
+    path(f"{signin.PATH}/<token>", entrance.sign_in),
     path("checkpoints/<int:pk>/answer", actions.answer, name="answer"),
     path("tasks/<int:pk>/message", actions.message, name="message"),
     path("tasks/<int:pk>/reorder", actions.reorder),

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from sdd.errors import BadInput
 
-SECRETS = ["DERA_SECRET_KEY", "DERA_VAULT_KEY"]
+GENERATED = {"DERA_SECRET_KEY": 48, "DERA_VAULT_KEY": 48, "DERA_ROOT_ID": 9}  # bytes
 
 
 def root() -> Path:
@@ -29,13 +29,15 @@ def prepare() -> Path:
             os.fchmod(file.fileno(), 0o600)
             file.seek(0)
             text = file.read()
-            missing = [name for name in SECRETS if not re.search(rf"^(export )?{name}=.", text, re.MULTILINE)]
+            missing = [name for name in GENERATED if not re.search(rf"^(export )?{name}=.", text, re.MULTILINE)]
             if missing:
-                lines = [f"{name}={secrets.token_urlsafe(48)}\n" for name in missing]
+                lines = [f"{name}={secrets.token_urlsafe(GENERATED[name])}\n" for name in missing]
                 file.write("\n" * bool(text and not text.endswith("\n")) + "".join(lines))
     except OSError as error:
-        remedy = "Point DERA_HOME at a folder that you can write to."
-        raise BadInput(f"The runtime root cannot be used: {error.strerror}.", remedy, home) from None
+        problem = (
+            f"The runtime root cannot be used: {error.strerror}. Point DERA_HOME at a folder that you can write to."
+        )
+        raise BadInput(problem, "", home) from None
     return home
 
 

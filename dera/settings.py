@@ -1,20 +1,58 @@
-import hashlib
+import os
+from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import environ
 import tzlocal
 
-from dera import home
+from dera import access, home
 from orchestration import paths
+from sdd.errors import BadInput
 
 DERA_HOME = home.prepare()
-env = environ.Env()
-env.read_env(DERA_HOME / ".env", overwrite=True)  # The shell's DATABASE_URL is often another project's.
+environ.Env.read_env(DERA_HOME / ".env", overwrite=True)  # The shell's DATABASE_URL is often another project's.
+env = environ.FileAwareEnv()
 
-SECRET_KEY = env.str("DERA_SECRET_KEY")
+
+def _whole_number(name: str, usual: int, least: int, most: int) -> int:
+    given = env.str(name, default="").strip() or str(usual)
+    if not given.isdecimal() or not least <= int(given) <= most:
+        raise BadInput(f"{name} is {given}.", f"It takes a whole number from {least} to {most}.")
+    return int(given)
+
+
+SECRET_KEY, VAULT_KEY, ROOT_ID = (env.str(name) for name in home.GENERATED)
+if min(len(SECRET_KEY), len(VAULT_KEY)) < 32:
+    raise BadInput("A key here is shorter than 32 characters.", "Delete its line to get a new one.", DERA_HOME / ".env")
 DEBUG = False
+
+MODE = env.str("DERA_MODE", default="start")
+PUBLIC_URL = access.origin(url) if (url := env.str("DERA_PUBLIC_URL", default="")) else ""
+PASSWORDS = MODE != "start" or bool(PUBLIC_URL)  # and no sign-in by link
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", *env.list("DERA_ALLOWED_HOSTS", default=[])]
+# With a login in front of everything, a name that an attacker points here gains them nothing.
+ALLOWED_HOSTS += [str(urlsplit(PUBLIC_URL).hostname)] if PUBLIC_URL else ["*"] * (MODE in {"vps", "portable"})
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+if PUBLIC_URL.startswith("https:"):
+    globals().update(access.behind_tls(PUBLIC_URL))
+
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "dashboard.accounts.EmailBackend" if PASSWORDS else "django.contrib.auth.backends.ModelBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+]
+AXES_FAILURE_LIMIT, AXES_COOLOFF_TIME = 5, timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = ["username", ["username", "ip_address"]]  # Behind a proxy, all have one address.
+AXES_RESET_ON_SUCCESS, AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = True, False
+AXES_USERNAME_CALLABLE, AXES_LOCKOUT_CALLABLE = "dashboard.accounts.who_tries", "dashboard.accounts.locked_out"
+AXES_DISABLE_ACCESS_LOG, AXES_VERBOSE = True, False
+
 ROOT_URLCONF = "dera.urls"
 ASGI_APPLICATION = "dera.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -34,6 +72,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
     "rest_framework",
     "drf_spectacular",
     "sdd",
@@ -51,6 +90,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 TEMPLATES = [
     {
@@ -76,13 +116,14 @@ WHITENOISE_USE_FINDERS = True
 LOGIN_URL = "admin:login"
 LOGIN_REDIRECT_URL = "home"
 # Browsers share cookies between the ports of one host.
-SESSION_COOKIE_NAME = f"dera-{hashlib.sha256(bytes(DERA_HOME)).hexdigest()[:8]}"
+SESSION_COOKIE_NAME = f"dera-{ROOT_ID}"
 CSRF_COOKIE_NAME = f"{SESSION_COOKIE_NAME}-csrf"
 UNFOLD = {
     "SITE_TITLE": "Dera",
     "SITE_HEADER": "Dera",
     "SITE_SYMBOL": "account_tree",
     "SHOW_HISTORY": False,  # The audit trail has it.
+    "LOGIN": {"form": "dashboard.account_forms.Login"},
     "SHOW_LANGUAGES": True,
     "STYLES": ["/static/dashboard/parts.css"],
     "SIDEBAR": {"navigation": "dashboard.admin.navigation.sidebar"},
@@ -118,13 +159,22 @@ SPECTACULAR_SETTINGS = {
     },
 }
 
-DERA_URL = env.str("DERA_SERVER_URL", default="")  # The launcher tells its children.
+DERA_URL = env.str("DERA_SERVER_URL", default="") or PUBLIC_URL  # The launcher tells its children.
 KB_MODEL = env.str("DERA_KB_MODEL", default="") or "Xenova/all-MiniLM-L6-v2"
 KB_RULE_CACHE = env.str("KF_RULE_CACHE_DIR", default="") or DERA_HOME / "tools/secret-rules"
 LLAMACPP_URL = env.str("LLAMACPP_URL", default="http://127.0.0.1:8082")
+TELEGRAM_API = env.str("DERA_TELEGRAM_API", default="https://api.telegram.org")
 
+GIT_URL = env.str("DERA_GIT_URL", default="")  # through which machines pass commits
+JOINED, CONFINES = env.bool("DERA_JOINED", default=False), env.bool("DERA_CONFINES", default=True)  # by `dera worker`
+SLOTS = _whole_number("DERA_SLOTS", 8 if GIT_URL else 64, 0, 120)
+LEASE_SECONDS = _whole_number("DERA_LEASE_SECONDS", 60, 6, 3600)
+DRAIN_SECONDS = _whole_number("DERA_DRAIN_SECONDS", 600, 0, 86400) if JOINED else 0
+
+URL_FILES = ["DATABASE_URL_FILE", "REDIS_URL_FILE", "DERA_GIT_URL_FILE"]
 SOCKET_FOLDER = home.socket_folder(DERA_HOME)
 DERA_PRIVATE_PATHS = [SOCKET_FOLDER]  # hidden from agents, like the runtime root
+DERA_PRIVATE_PATHS += [Path("/run/secrets"), *(Path(file) for file in map(os.environ.get, URL_FILES) if file)]
 
 WAL_BYTES = 4_000_000
 DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": str(DERA_HOME / "data/dera.sqlite3")}}
@@ -136,6 +186,11 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     PRAGMAS = f"PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit={WAL_BYTES}"
     DATABASES["default"]["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": PRAGMAS}  # type: ignore[assignment]
     DERA_PRIVATE_PATHS += [Path(DATABASES["default"]["NAME"] + suffix) for suffix in ("", "-wal", "-shm")]
+else:
+    # A machine that is cut off inside a transaction must not keep its locks, nor wait for ever.
+    PATIENCE = {"connect_timeout": 10, "tcp_user_timeout": LEASE_SECONDS * 1000, "keepalives_idle": LEASE_SECONDS}
+    PATIENCE["options"] = f"-c idle_in_transaction_session_timeout={LEASE_SECONDS}s"  # type: ignore[assignment]
+    DATABASES["default"]["OPTIONS"] = PATIENCE | DATABASES["default"].get("OPTIONS", {})  # type: ignore[assignment,operator]
 
 REDIS_SOCKET = None if env.str("REDIS_URL", default="") else SOCKET_FOLDER / "redis.sock"
 REDIS_URL = f"unix://{REDIS_SOCKET}" if REDIS_SOCKET else env.str("REDIS_URL")
@@ -148,15 +203,28 @@ CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)
 # A message is acknowledged when it is taken. Leases and the reconciler recover work; redelivery would run it twice.
 CELERY_TASK_ACKS_LATE = False
 CELERY_TASK_IGNORE_RESULT = True
-CELERY_TASK_DEFAULT_QUEUE = "dera"
+CELERY_TASK_DEFAULT_QUEUE = f"dera.{ROOT_ID}"
+CELERY_WORKER_REDIRECT_STDOUTS = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 5}
 
+JSON_LOGS = env.str("DERA_LOG_FORMAT", default="").lower() == "json"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
-    "loggers": {"django": {"handlers": ["stderr"], "level": "ERROR", "propagate": False}},
+    "formatters": {
+        "usual": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "fmt": "%(levelname)s %(name)s %(message)s",
+            "timestamp": True,
+        }
+        | {"rename_fields": {"levelname": "level", "name": "logger"}}
+        if JSON_LOGS
+        else {"format": "%(asctime)s %(levelname)s %(message)s"}
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "usual"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "orchestration.tasks": {"level": "INFO"}},
 }

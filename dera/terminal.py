@@ -1,9 +1,11 @@
 """Writing to a terminal. Text from plans and agents cannot move its cursor, or set its title or clipboard."""
 
 import json
+import os
 import re
 import signal
 import sys
+from datetime import UTC, datetime
 from typing import Any
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -15,6 +17,10 @@ def inert(text: object) -> str:
 
 def say(text: str) -> None:
     """Progress, which keeps out of standard output."""
+    if os.environ.get("DERA_LOG_FORMAT", "").lower() == "json" and not sys.stderr.isatty():
+        text = json.dumps(
+            {"level": "INFO", "logger": "dera", "message": text, "timestamp": datetime.now(UTC).isoformat()}
+        )
     print(inert(text), file=sys.stderr, flush=True)
 
 

@@ -1,6 +1,8 @@
 """Who pays for an agent CLI. It is settled in the shell that starts a run, said, and then held to."""
 
 import hashlib
+import os
+import socket
 import subprocess
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -86,6 +88,10 @@ def variables(session: "Session", adapter: type[Adapter]) -> list[str]:
 
     if (cli := adapter.program) not in PAYING:
         return adapter.variables()
+    if session.is_away:  # Whoever joined that machine chose its account.
+        own = choose(adapter, os.environ.get("PATH", os.defpath), session.config.pay_with)
+        record(session, f"{cli} on {socket.gethostname()}", own)
+        return own.patterns(adapter)
     if (account := recorded(session, cli)) is None:
         record(session, cli, account := choose(adapter, session.search_path, session.config.pay_with))
     if _account(account.variables, environment.inherited(account.variables)) != account:

@@ -44,7 +44,7 @@ class Activity:
     def of(self, task: Task) -> str:
         if task.status in FINAL:
             return task.commit[:10] if task.status == Status.DONE and task.commit else self.why(task)
-        if attempt := self.live.get(task.pk):
+        if (attempt := self.live.get(task.pk)) and attempt.worker:
             return f"{attempt.phase} {duration(timezone.now() - attempt.published_at)}"
         return self.why(task)
 
@@ -54,7 +54,7 @@ class Activity:
             marks: dict[str, str] = {Mark.DONE: _("done in the plan"), Mark.OPEN: ""}
             return marks.get(task.mark, _("left out by the plan"))
         if task.pk in self.live:
-            return ""
+            return "" if self.live[task.pk].worker else _("waits for a worker")
         if task.status == Status.PAUSED:
             return _("paused")
         if checkpoint := self.checkpoint(task):

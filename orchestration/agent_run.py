@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -269,7 +270,14 @@ class AgentRun:
             word for word in arguments if word != "run" and not word.startswith("-") and not INTERPRETER.fullmatch(word)
         )
         script = next(operands, "") if INTERPRETER.fullmatch(Path(program).name) else program * ("/" in program)
-        original, copy = self.job.session.checkout.path / script, self.worktree.path / script
+        original, copy = self.job.checkout.path / script, self.worktree.path / script
+        committed = self.job.session.is_away and script and self.job.clone.read(self.job.session.epic.base, script)
+        if committed:  # The user's working tree is on another machine.
+            with tempfile.NamedTemporaryFile() as file:
+                file.write(committed.encode(errors="surrogateescape"))
+                file.flush()
+                os.fchmod(file.fileno(), 0o755)
+                self.worktree.pin(script, Path(file.name))
         if original != copy and original.is_file():
             self.worktree.pin(script, original)
 

@@ -8,14 +8,13 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from django.db import connection
-from django.utils import timezone
 
 from orchestration import accounts
 from orchestration.agent_run import AgentRun, workplace
 from orchestration.engine import answers, leases, release
+from orchestration.engine.handover import handing_on
 from orchestration.engine.job import Job
 from orchestration.engine.states import Actor, Refused, locked, move, note_decision
 from orchestration.models import Attempt
@@ -39,10 +38,7 @@ def attach(task: Task, by: Actor) -> bool:
         note_decision(session, by, "attach", task)
         leases.take(task.attempts)
         place = {"session": session, "story": task.story, "task": task, "phase": Phase.ATTACH}
-        # Dated ahead, so that the reconciler does not send it to a worker before it is claimed here.
-        queued = Attempt.objects.create(
-            **place, stretch=uuid.uuid4(), published_at=timezone.now() + timedelta(seconds=5)
-        )
+        queued = Attempt.objects.create(**place, stretch=uuid.uuid4())
     with leases.claim(str(queued.stretch), Phase.ATTACH) as claimed, _beating():
         if claimed is None:
             raise Refused(f"{task.key} was moved on meanwhile. Try again.")
@@ -56,7 +52,8 @@ def attach(task: Task, by: Actor) -> bool:
 
 def _hand_over(job: Job, by: Actor) -> bool:
     task = job.task
-    with workplace(job) as worktree:
+    job.gather()
+    with handing_on(job), workplace(job) as worktree:
         task.refresh_from_db(fields=["conversation"])
         base, start, _, _ = execute.starting_point(job)
         run = AgentRun(job, worktree, start, base=base)

@@ -22,6 +22,8 @@ def free_gb() -> float:
 
 def admits(session: Session) -> bool:
     """Whether more of its work may start. Each change of mind is told. The caller holds the session's lock."""
+    if session.home != settings.ROOT_ID:  # Another machine's worker offers no slots while its own disk is short.
+        return not is_held(session)
     was_held, free, least = is_held(session), free_gb(), session.config.disk.min_free_gb
     short = free < least * (MARGIN if was_held else 1)
     if short and not was_held:

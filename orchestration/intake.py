@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from django.conf import settings
 from django.db import transaction
 from django.utils.text import slugify
 from filelock import FileLock
@@ -16,6 +17,7 @@ from orchestration.git.checkout import Checkout
 from orchestration.git.clone import Clone
 from orchestration.models import Agent, Session, clone_of
 from orchestration.preflight import Order
+from sdd.errors import BadInput
 from sdd.models import Epic, Phase, Project, Status, Story, Task
 
 
@@ -24,6 +26,8 @@ def take(order: Order, by: Actor, *, fresh: bool = False, unpause: bool = True, 
     with admitting(order.checkout.path) as (project, clone):
         runs = Session.objects.filter(epic__project=project, epic__source=order.source, epic__tag=order.plan.tag)
         session = runs.order_by("pk").last()
+        if session:
+            session.clone.need(session.trunk.head)
         edited = session and not fresh and replanning.is_edited(session, order)
         if session and not fresh and not (edited and _is_merged(session, order)):
             if edited or (not _is_merged(session, order) and replanning.reworded(session, order)):
@@ -57,6 +61,9 @@ def admitting(path: Path) -> Iterator[tuple[Project, Clone]]:
 def go_on(session: Session, by: Actor, *, push: bool, search_path: str) -> None:
     """Take what a repeated command brings: the settings as they are now, and perhaps the wish to push."""
     checkout, head = session.checkout, session.trunk.head
+    if session.home != settings.ROOT_ID:
+        problem = f"{session} was started on another runtime root that uses this database."
+        raise BadInput(problem, "Go on with it there, or start another with --fresh.")
     if session.status in Session.UNFINISHED:
         now = setup.reread(session, Agent.for_checkout(checkout.path), search_path)
         with locked(session.pk) as current:

@@ -22,7 +22,7 @@ from orchestration.process.watch import End, Exit, watch
 
 
 def is_confined(job: Job) -> bool:
-    return job.config.sandbox.enabled and not job.session.unconfined
+    return job.session.is_confined
 
 
 def warnings(job: Job) -> list[str]:
@@ -98,11 +98,11 @@ class Room:
     ) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
         """The command and environment to start. What they leave running ends with the block."""
         job, cwd = self.job, self.worktree.path
-        search_path, cache = job.session.search_path, job.clone.folder / "cache"
+        search_path, cache = job.search_path, job.clone.folder / "cache"
         cache.mkdir(exist_ok=True)
         patterns = [*variables, *job.config.sandbox.env]
         env = {
-            **environment.python_path(search_path, job.session.checkout.path, cwd),
+            **environment.python_path(search_path, job.checkout.path, cwd),
             **environment.build(search_path=search_path, patterns=patterns, temp=self.scratch / "tmp", cache=cache),
             **self.worktree.variables(),
             **env,
@@ -111,7 +111,7 @@ class Room:
         with ExitStack() as held:
             if is_confined(job):
                 access = self._access(cache) + (access or Access())
-                argv = held.enter_context(sandboxed(argv, env, cwd, job.session.checkout, job.config.sandbox, access))
+                argv = held.enter_context(sandboxed(argv, env, cwd, job.checkout, job.config.sandbox, access))
             else:
                 held.enter_context(trespass.watched(job, self.worktree))
             if not is_confined(job) or sys.platform != "linux":

@@ -24,6 +24,8 @@ def step(self: Task, stretch: str, phase: str) -> None:
     with leases.claim(stretch, phase) as claimed:
         if claimed:
             job = Job(*claimed)
+            about = {"run": job.session.pk, "attempt": job.attempt.pk, "work": job.work.key, "phase": phase}
+            logger.info("Run %(run)s: %(phase)s begins. %(work)s", about, extra=about)
             try:
                 _run(job)
             except leases.LeaseLost:
@@ -40,6 +42,7 @@ def poll(session_id: int) -> None:
 
 def _run(job: Job) -> None:
     try:
+        job.gather()
         PHASES[job.phase](job)
     except leases.LeaseLost:
         raise

@@ -3,6 +3,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from itertools import groupby
 
+from django.db import connection
+
 from kb import markers
 from kb.redaction import Redactor
 from orchestration.agents.protocol import Adapter, Entry
@@ -52,6 +54,8 @@ class Transcript:
 
     def tick(self) -> None:
         if time.monotonic() - self.flushed > FLUSH_SECONDS:
+            if not self.pending and connection.vendor != "sqlite":
+                connection.close()  # Postgres has few to give, and most agents are quiet most of the time.
             self.flush()
 
     def clean(self, text: str, *, guess: bool = True) -> str:

@@ -26,7 +26,7 @@ def _check_delivery(job: Job) -> None:
     """Whoever moved the branch, it is no longer what Dera vouches for. The next delivery takes another name."""
     job.session.epic.refresh_from_db(fields=["branch"])
     branch = job.session.epic.branch
-    tip = job.session.checkout.git.resolve(f"refs/heads/{branch}")
+    tip = job.checkout.git.resolve(f"refs/heads/{branch}")
     if tip and not job.clone.git.is_ancestor(tip, job.session.trunk.head):
         with locked(job.session.pk) as session:
             if session.epic.branch == branch and session.epic.delivered:
@@ -38,7 +38,7 @@ def _check_delivery(job: Job) -> None:
 
 def _check_branches(job: Job, made: set[str]) -> None:
     """`made` are the commits that the agent made itself."""
-    checkout = job.session.checkout
+    checkout = job.checkout
     tips = checkout.branches()
     with suppress(GitError):
         if remote := checkout.remote():

@@ -8,10 +8,13 @@ import pytest
 from hypothesis import settings
 
 from orchestration.process import sandbox, tools
+from tests.support import servers
 from tests.support.bob import BobsWorld
 from tests.support.world import World
 
 TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+# With these, the tests run on that Postgres and that Redis, and not on SQLite.
+GIVEN = {name: os.environ.get(f"DERA_TEST_{name}", "") for name in ("DATABASE_URL", "REDIS_URL")}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -67,10 +70,27 @@ def empty_database(tmp_path_factory):
     return made.folder / "dera.sqlite3"
 
 
+@pytest.fixture(scope="session")
+def server_urls(program, stack_programs):
+    """Those that the environment names, or else a pair of this process's own."""
+    if GIVEN["DATABASE_URL"]:
+        yield GIVEN
+        return
+    with servers.postgres(program("initdb", *servers.PROGRAMS)) as database, servers.redis(stack_programs[0]) as broker:
+        yield {"DATABASE_URL": database, "REDIS_URL": broker}
+
+
 @pytest.fixture
-def world(tmp_path, stack_programs, empty_database):
+def shared_servers(server_urls):
+    """With an empty database."""
+    return server_urls | {"DATABASE_URL": servers.new_database(server_urls["DATABASE_URL"])}
+
+
+@pytest.fixture
+def world(tmp_path, stack_programs, empty_database, request):
     with World(tmp_path, stack_programs) as made:
         made.database = empty_database
+        made.env |= request.getfixturevalue("shared_servers") if GIVEN["DATABASE_URL"] else {}
         yield made
 
 

@@ -1,5 +1,5 @@
 """The admin: where people decide, and manage projects, agents and access."""
 
-from dashboard.admin import checkpoints, knowledge, records, setup
+from dashboard.admin import checkpoints, knowledge, machines, notifiers, records, setup
 
-__all__ = ["checkpoints", "knowledge", "records", "setup"]
+__all__ = ["checkpoints", "knowledge", "machines", "notifiers", "records", "setup"]

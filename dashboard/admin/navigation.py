@@ -57,6 +57,8 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
                 *items(
                     sdd_project="folder",
                     orchestration_agent="smart_toy",
+                    orchestration_worker="dns",
+                    orchestration_notifier="notifications",
                     dashboard_token="key",
                     auth_user="person",
                     auth_group="group",

@@ -104,6 +104,7 @@ class UserAdmin(auth.UserAdmin, ModelAdmin):
     form = unfold_forms.UserChangeForm
     add_form = unfold_forms.UserCreationForm
     change_password_form = unfold_forms.AdminPasswordChangeForm
+    add_fieldsets = [(None, {"fields": ["username", "email", "password1", "password2", "groups"]})]
 
 
 @admin.register(Group)

@@ -196,6 +196,7 @@ class Tasks(Resource):
     def diff(self, request: Request, pk: str) -> Response:
         """Its change, as `{"base", "commit", "diff"}`."""
         task = self.get_object()
+        task.story.epic.session.clone.need(task.commit)
         diff = task.story.epic.session.clone.diff(task.base, task.commit) if task.commit else ""
         return Response({"base": task.base, "commit": task.commit, "diff": diff})
 

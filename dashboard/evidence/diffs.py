@@ -51,6 +51,7 @@ def page(
 ) -> tuple[Page, list[tuple[str, list[tuple[Line, SafeString]]]]]:
     """One page of the diff, and its rows by file."""
     try:
+        clone.need(commit)
         lines = _read(clone.folder, base, commit) if commit else []
     except (GitError, OSError) as error:
         lines = [Line("", "note", str(error))]

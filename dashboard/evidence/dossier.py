@@ -1,5 +1,6 @@
 """What the gates made of a task."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.db.models import Q
@@ -9,6 +10,7 @@ from dashboard.evidence import diffs
 from kb.models import Query
 from orchestration import summary
 from orchestration.git.clone import Clone
+from orchestration.git.run import GitError
 from orchestration.models import Attempt, Session
 from sdd.models import EDITING, Task
 
@@ -17,7 +19,11 @@ LISTED = 200
 
 def latest_work(task: Task, clone: Clone) -> tuple[str, str]:
     """The base and commit of its newest edits, which an executor that was stopped may have left unfinished."""
-    saved = clone.git.resolve(f"refs/dera/{task.work_ref}") if task.phase in EDITING and clone.path.exists() else ""
+    ref, saved = f"refs/dera/{task.work_ref}", ""
+    with suppress(GitError):  # The diff then says what is missing.
+        clone.need(task.commit, task.saved.get(ref, ""))
+    if task.phase in EDITING and clone.path.exists():
+        saved = clone.git.resolve(ref) or task.saved.get(ref, "")
     return (clone.git.resolve(f"{saved}^"), saved) if saved else (task.base, task.commit)
 
 

@@ -45,7 +45,9 @@ def _from_our_own_page(headers: dict[str, str]) -> bool:
     host = headers.get("host", "")
     if not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
         return False
-    return urlsplit(headers["origin"]).netloc == host if "origin" in headers else "authorization" in headers
+    if "origin" not in headers:
+        return "authorization" in headers
+    return urlsplit(headers["origin"]).netloc == host or headers["origin"] == settings.PUBLIC_URL != ""
 
 
 application = Stream.as_asgi()

@@ -1,14 +1,12 @@
-"""The inbox, an epic's page, and the two that need no login."""
+"""The inbox, an epic's page, and the health check."""
 
-from django.contrib.auth import login
 from django.core.paginator import Paginator
 from django.db import connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_safe
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_safe
 
-from dashboard import cards, epics, signin
+from dashboard import cards, epics
 from dashboard.access import requires
 from dashboard.models import Scope
 from dashboard.views.frame import frame, page, shared
@@ -21,14 +19,6 @@ from sdd.report import completion
 def healthz(request: HttpRequest) -> JsonResponse:
     connection.ensure_connection()
     return JsonResponse({"status": "ok"})
-
-
-@never_cache
-@require_GET
-def sign_in(request: HttpRequest, token: str) -> HttpResponse:
-    if user := signin.redeem(token):
-        login(request, user)
-    return redirect("home") if request.user.is_authenticated else render(request, "link_used.html", status=403)
 
 
 @require_safe

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from dera.cli import kb
-from dera.cli.options import Json, Repo, open_database
+from dera.cli import kb, notify, server
+from dera.cli.options import Json, NoBrowser, Repo, open_database
 from dera.terminal import put, put_json, say, stop_on_signals
 from sdd.errors import BadInput
 
@@ -25,31 +25,13 @@ app = typer.Typer(
 token = typer.Typer(help="Tokens for the REST API.", rich_markup_mode=None)
 app.add_typer(token, name="token")
 app.add_typer(kb.app, name="kb")
+app.add_typer(notify.app, name="notify")
+app.add_typer(server.app)
 
 PlanPath = Annotated[Path, Argument(metavar="PLAN", help="A task_plan.md or tasks.json, or its folder.")]
 Tag = Annotated[str, Option(help="The Taskmaster tag. By default, master.", metavar="NAME")]
 Run = Annotated[int | None, Option("--run", help="The run's number. By default, the repository's latest.", metavar="N")]
 Yes = Annotated[bool, Option("--yes", help="Answer GO, cost, risk and scope questions; never any other.")]
-NoBrowser = Annotated[bool, Option("--no-browser", help="Do not open the browser.")]
-
-
-@app.command()
-def start(
-    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int | None, Option(help="By default PORT, or else 3000.")] = None,
-    path: Annotated[Path | None, Option(help="The runtime root, unless DERA_HOME is set.", metavar="DIR")] = None,
-    no_browser: NoBrowser = False,
-) -> None:
-    """Start the server. `dera` alone does this too."""
-    if path and not os.environ.get("DERA_HOME"):
-        os.environ["DERA_HOME"] = str(path.resolve())
-    open_database()
-    from dashboard import signin
-    from dera.launcher import serve
-    from orchestration.bob import cleanup
-
-    say(cleanup.run())
-    serve.become(host, port, signin.new_link(""), browser=not no_browser)
 
 
 @app.command("bob")
@@ -295,18 +277,6 @@ def mcp(repo: Repo = None) -> None:
     from dera.cli.knowledge import Shelf
 
     Shelf(repo or Path.cwd(), as_json=True).serve()
-
-
-@app.command()
-def link() -> None:
-    """Print a new one-time link that signs you in to the running server."""
-    open_database()
-    from dashboard import signin
-    from dera.launcher.stack import running_url
-
-    if not (url := running_url()):
-        raise BadInput("Dera is not running.", "Start it with `dera`, which prints a link.")
-    put(signin.new_link(url))
 
 
 @token.command("create")

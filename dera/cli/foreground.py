@@ -11,11 +11,12 @@ from rich.console import Console
 from rich.live import Live
 
 from dashboard import signin
+from dera import notifying
 from dera.cli import asking
 from dera.cli.panel import panel
 from dera.cli.runs import operator, refusals
 from dera.launcher import guests, serve
-from dera.launcher.stack import Stack, running_url
+from dera.launcher.stack import Stack, running, running_url
 from dera.launcher.supervisor import GaveUp
 from dera.terminal import inert, is_interactive, put, put_json, say
 from orchestration import intake, replanning, summary
@@ -25,6 +26,7 @@ from orchestration.engine import control
 from orchestration.engine.states import Refused
 from orchestration.git.run import GitError
 from orchestration.models import LIVE, Attempt, Checkpoint, Session
+from orchestration.notices import herald
 from orchestration.preflight import Order
 from orchestration.setup import CLIS
 from sdd.errors import BadInput
@@ -61,13 +63,15 @@ def follow(session: Session, *, as_json: bool, browser: bool = False, linger: bo
             return 130
         conclude(follower.session, as_json=as_json)
         if linger and follower.interactive and stack.children:
-            say(f"The server stays up until Ctrl-C: {signin.new_link(stack.url)}")
+            say(f"The server stays up until Ctrl-C: {signin.way_in(running_url())}")
             with suppress(KeyboardInterrupt):
                 serve.keep_up(stack)
         _serve_guests(stack)
         stack.stop(gently=Attempt.objects.filter(LIVE).exists() or session.status == Session.Status.ABORTED)
         if stack.url:
             Exporter().refresh()  # The worker was stopped before it could say that the run has ended.
+            for notifier in herald.due():
+                notifying.wake(notifier.pk)
     return EXIT_STATUS.get(session.status, 1)
 
 
@@ -128,7 +132,7 @@ class Follower:
         """Also takes over when the process whose stack this run had joined has ended."""
         for news in self.stack.supervise():
             self._print(news)
-        url = self.stack.url or running_url() or (self.stack.url if self.stack.start() else "")
+        url = running_url() or (running_url() if not self.stack.url and self.stack.start() else "")
         if url and url != self.url:
             self.url = url
             if not self.stack.url:
@@ -136,12 +140,13 @@ class Follower:
             elif others := Session.objects.filter(status=Session.Status.RUNNING).exclude(pk=self.session.pk):
                 self._print(f"Unfinished, and going on as well: {'; '.join(map(str, others))}")
             # A link that signs in is for a person's terminal, never for a log.
-            link = signin.new_link(url) if self.interactive else f"{url} (`dera link` signs you in)"
+            passwords = running().get("passwords", False)
+            link = signin.way_in(url, passwords=passwords) if self.interactive else f"{url} (`dera link` signs you in)"
             self.footer = f"Board and admin: {link}"
             if not self.interactive:
                 say(self.footer)
             elif self.browser:
-                webbrowser.open(signin.new_link(url))
+                webbrowser.open(signin.way_in(url, passwords=passwords))
 
     def _tell_events(self) -> None:
         for event in self.session.events.filter(pk__gt=self.seen).exclude(

@@ -29,16 +29,24 @@ def keep_up(stack: Stack) -> None:
         time.sleep(0.25)
 
 
+def _greet(url: str, host: str, sign_in_path: str) -> None:
+    tell = say if settings.JSON_LOGS else put
+    tell(f"Dera is at {url}, with its data in {settings.DERA_HOME}. Ctrl-C stops it.")
+    if host == "0.0.0.0" and not url.startswith("https:"):
+        tell("It listens on every interface, without TLS. docs/hosting.md shows how to add that.")
+    if sign_in_path:
+        tell(f"{'Make the first account' if settings.PASSWORDS else 'Sign in'}, once: {url}{sign_in_path}")
+
+
 def serve(host: str, port: int | None, sign_in_path: str, browser: bool) -> int:
     stop_on_signals()
     try:
         with Stack(host, port) as stack:
             if not stack.start():
-                raise BadInput(f"Dera is already running on this root: {running_url()}", "`dera link` signs you in.")
-            put(f"Dera is at {stack.url}, with its data in {settings.DERA_HOME}. Ctrl-C stops it.")
-            put(f"Sign in, once: {stack.url}{sign_in_path}")
-            if browser and sys.stdout.isatty():
-                webbrowser.open(stack.url + sign_in_path)
+                raise BadInput(f"Dera is already running on {settings.DERA_HOME}: {running_url()}", "")
+            _greet(running_url(), host, sign_in_path)
+            if browser and sys.stdout.isatty() and settings.MODE != "vps":
+                webbrowser.open(running_url() + sign_in_path)
             keep_up(stack)
     except (BadInput, GaveUp) as reason:
         say(f"dera: {reason}")

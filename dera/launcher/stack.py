@@ -9,26 +9,52 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from django.conf import settings
 from filelock import FileLock, Timeout
 
 from dera.home import make_private
-from dera.launcher.supervisor import Child
+from dera.launcher.supervisor import Child, Lifeline
 from orchestration.process import owned, tools
 from sdd.errors import BadInput
 
 GRACE = 8
 
 
-def running_url() -> str:
-    """The address of the stack that runs on this root, if one does."""
+def running() -> dict[str, Any]:
+    """The address and mode of the stack that runs on this root, if one does."""
     try:
         record = json.loads((settings.DERA_HOME / "data/stack.json").read_text())
     except (OSError, ValueError):
-        return ""
-    return str(record["url"]) if owned.is_alive(record["process"]) else ""
+        return {}
+    return dict(record) if owned.is_alive(record["process"]) else {}
+
+
+def running_url() -> str:
+    return str(running().get("url", ""))
+
+
+def hold_root() -> FileLock:
+    """The lock of whoever runs a stack or a worker on this root, acquired."""
+    lock = FileLock(settings.DERA_HOME / "data/stack.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        where = f": {url}" if (url := running_url()) else "."
+        raise BadInput(f"Dera is already running on {settings.DERA_HOME}{where}", "") from None
+    return lock
+
+
+def environment() -> dict[str, str]:
+    """Of a web server or a worker."""
+    usual = {"CELERY_SKIP_CHECKS": "1", "C_FORCE_ROOT": "1", "PYTHONUTF8": "1"}
+    return {**os.environ, "DERA_HOME": str(settings.DERA_HOME), **usual}
+
+
+def require_redis() -> None:
+    if fault := redis_fault():
+        raise BadInput(f"REDIS_URL cannot be reached: {fault}", "Start that server, or unset REDIS_URL.")
 
 
 def redis_fault() -> str:
@@ -62,9 +88,10 @@ class Stack:
     def start(self) -> bool:
         """False if another process runs the stack."""
         try:
-            self._held.enter_context(FileLock(self.home / "data/stack.lock").acquire(timeout=0))
-        except Timeout:
+            self._held.callback(hold_root().release)
+        except BadInput:
             return False
+        self.lifeline = self._held.enter_context(Lifeline())
         listener = self._held.enter_context(self._listen())
         shutil.rmtree(self.home / "tmp", ignore_errors=True)
         self._start_redis()
@@ -76,7 +103,8 @@ class Stack:
         web = ["daphne", "--fd", str(listener.fileno()), "--verbosity=0", "dera.asgi:application"]
         self._add("web server", [*python, *web], listener.fileno(), wait=self.lazy)
         record = self.home / "data/stack.json"
-        record.write_text(json.dumps({"url": self.url, "process": owned.identity()}))
+        facts = {"url": settings.PUBLIC_URL or self.url, "passwords": settings.PASSWORDS, "process": owned.identity()}
+        record.write_text(json.dumps(facts))
         self._held.callback(record.unlink, missing_ok=True)
         return True
 
@@ -101,12 +129,11 @@ class Stack:
             if self.any_port:
                 return socket.create_server((self.host, 0))
             problem = f"Port {port} is in use." if busy else f"Dera cannot listen on {self.host}:{port}: {error}."
-            raise BadInput(problem, "Choose another with --port.") from None
+            raise BadInput(f"{problem} Choose another with --port.", "") from None
 
     def _start_redis(self) -> None:
         if not settings.REDIS_SOCKET:
-            if fault := redis_fault():
-                raise BadInput(f"REDIS_URL cannot be reached: {fault}", "Start that server, or unset REDIS_URL.")
+            require_redis()
             return
         program = tools.find(tools.REDIS, self.home / "tools")
         if program is None:
@@ -124,9 +151,9 @@ class Stack:
 
     def _add(self, name: str, argv: list[str], *fds: int, wait: bool = False) -> Child:
         hosts = ",".join([*settings.ALLOWED_HOSTS, self.host])
-        env = {**os.environ, "DERA_HOME": str(self.home), "DERA_ALLOWED_HOSTS": hosts, "DERA_SERVER_URL": self.url}
-        env |= {"CELERY_SKIP_CHECKS": "1", "C_FORCE_ROOT": "1", "PYTHONUTF8": "1"}
-        child = self.children[name] = Child(name, argv, self.home / "logs" / f"{name.split()[0]}.log", env, fds)
+        env = environment() | {"DERA_ALLOWED_HOSTS": hosts, "DERA_SERVER_URL": self.url}
+        log, shown = self.home / "logs" / f"{name.split()[0]}.log", settings.JSON_LOGS and name != "broker"
+        child = self.children[name] = Child(name, argv, log, env, self.lifeline, fds, shown)
         if not wait:
             child.start()
         return child

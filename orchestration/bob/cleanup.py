@@ -9,7 +9,7 @@ from django.utils import timezone
 from orchestration.bob.exports import SNAPSHOTS
 from orchestration.engine import control, leases, reconcile
 from orchestration.engine.states import Actor
-from orchestration.models import LIVE, Attempt, Event, Session
+from orchestration.models import Event, Session
 
 IDLE = timedelta(days=30)
 SNAPSHOT_AGE = timedelta(days=90)
@@ -20,7 +20,7 @@ def run() -> str:
     now = timezone.now()
     recent = Event.objects.filter(session=OuterRef("pk"), created_at__gt=now - IDLE)
     idle = list(Session.objects.filter(~Exists(recent), archived=False).values_list("pk", flat=True))
-    dead = [attempt for attempt in Attempt.objects.filter(LIVE).exclude(token="") if leases.is_abandoned(attempt)]
+    dead = leases.abandoned()
     for attempt in dead:
         reconcile.recover(attempt)
     for pk in idle:

@@ -22,7 +22,7 @@ BUILDS = re.compile(
 
 def set_up(job: Job, worktree: Worktree, commit: str, setup: str | None) -> CheckRun | None:
     """Gives the run of `setup` if that failed. With None, whatever is installed stays as it is."""
-    checkout = job.session.checkout
+    checkout = job.checkout
     worktree.reset(commit)
     worktree.fill_submodules(checkout.path)
     if setup is None:

@@ -21,7 +21,7 @@ def commands(job: Job, tree: str) -> tuple[str, dict[str, str]]:
         detect.Tree(
             files=set(job.clone.files(tree)),
             read=lambda path: job.clone.read(tree, path) or "",
-            has_program=lambda name: bool(shutil.which(name, path=job.session.search_path)),
+            has_program=lambda name: bool(shutil.which(name, path=job.search_path)),
         )
     )
     return job.config.setup or setup, checks
@@ -48,6 +48,7 @@ def try_out(
 ) -> list[CheckRun]:
     """Runs that are not saved. A check that fails gets a second go."""
     commit = job.clone.commit(tree, parent, "Under check")
+    job.clone.unshared.remove(commit)
     with borrow(job.clone, "check") as worktree:
         first = _round(job, worktree, commit, setup, checks, baseline)
         if any(run.result == Result.FAILED for run in Proof(tree, setup, checks, first).objections(job.branch)):

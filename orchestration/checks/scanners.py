@@ -29,7 +29,7 @@ class Scan:
 
 def scan(job: Job, base: str, head: str) -> Scan:
     config, found = job.config, Scan()
-    rabbit = config.coderabbit_integration.enabled and shutil.which("coderabbit", path=job.session.search_path)
+    rabbit = config.coderabbit_integration.enabled and shutil.which("coderabbit", path=job.search_path)
     if rabbit or config.linters:
         with borrow(job.clone, "check") as worktree:
             set_up(job, worktree, head, config.setup)

@@ -2,22 +2,24 @@
 
 from collections import defaultdict
 
+from django.db import transaction
 from django.utils import timezone
 
 from orchestration import disk
 from orchestration.bob import asks, cycle, flow
-from orchestration.engine import chains, release, schedule, tasklist
+from orchestration.engine import chains, placement, release, schedule, tasklist
+from orchestration.engine.placement import WITH_AN_AGENT
 from orchestration.engine.states import move, move_session
 from orchestration.models import LIVE, Session
 from sdd.models import FINAL, Phase, Status, Story, Task
 from sdd.progress import all_done, progress_of
 
-WITH_AN_AGENT = {Phase.VALIDATION, Phase.REDRAFT, Phase.SELF_HEALING, Phase.QUALITY_GATE}
 ONE_AT_A_TIME = {Phase.JOIN, Phase.PUSH}
 
 
 def advance(session: Session) -> None:
     """Start all that can start. The caller holds the session's lock; calling it again changes nothing."""
+    transaction.on_commit(placement.assign, robust=True)
     while Turn(session).take() or (
         session.yes and session.status in Session.ACTIVE and release.answer_routine(session)
     ):

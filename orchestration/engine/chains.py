@@ -3,10 +3,8 @@
 import logging
 import uuid
 from collections.abc import Sequence
-from functools import partial
 
 from django.conf import settings
-from django.db import transaction
 from django.utils.module_loading import import_string
 
 from orchestration.models import Attempt, Session
@@ -27,18 +25,18 @@ FOLLOWS: dict[str, str] = {
 
 
 def start(session: Session, story: Story, task: Task | None, phase: str) -> None:
-    attempt = Attempt.objects.create(session=session, story=story, task=task, phase=phase, stretch=uuid.uuid4())
-    transaction.on_commit(partial(publish, attempt))
+    """It is sent once it has a worker."""
+    Attempt.objects.create(session=session, story=story, task=task, phase=phase, stretch=uuid.uuid4())
 
 
 def publish(attempt: Attempt) -> None:
     phases = [attempt.phase]
     while phases[-1] in FOLLOWS:
         phases.append(FOLLOWS[phases[-1]])
-    send(STEP, [(str(attempt.stretch), str(phase)) for phase in phases])
+    send(attempt.worker, STEP, [(str(attempt.stretch), str(phase)) for phase in phases])
 
 
-def send(name: str, calls: Sequence[tuple[str | int, ...]]) -> None:
+def send(root: str, name: str, calls: Sequence[tuple[str | int, ...]]) -> None:
     # Loaded on first use: most commands, and a web server at rest, send nothing.
     from celery import chain
     from kombu.exceptions import OperationalError
@@ -46,6 +44,8 @@ def send(name: str, calls: Sequence[tuple[str | int, ...]]) -> None:
 
     app = import_string(settings.DERA_CELERY_APP)
     try:
-        chain(*(app.signature(name, args=args, immutable=True) for args in calls)).apply_async(retry=False)
+        chain(*(app.signature(name, args=args, immutable=True, queue=f"dera.{root}") for args in calls)).apply_async(
+            retry=False
+        )
     except (OperationalError, RedisError) as error:
         logger.info("The broker is down (%s). The reconciler will send %s again.", error, calls[0])

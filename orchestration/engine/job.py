@@ -1,15 +1,21 @@
 """A claimed attempt, as the phase that runs it sees it."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cached_property
+from itertools import chain
 
 from orchestration.engine import chains, leases
 from orchestration.engine.advance import advance
 from orchestration.engine.states import locked
+from orchestration.git.checkout import Checkout
 from orchestration.models import Attempt, Session
 from sdd.models import EDITING, Phase, Status, Story, Task
+
+WITHOUT_A_RESULT = {Attempt.Outcome.ERROR, Attempt.Outcome.INTERRUPTED, Attempt.Outcome.OVERTAKEN}
 
 
 class Interrupted(Exception):
@@ -32,6 +38,18 @@ class Job:
         self.chain_goes_on = False
         # The story whose branch this would move, and whose check results it is therefore held to.
         self.branch = self.session.trunk if self.phase in {Phase.JOIN, Phase.PUSH} else self.story
+        self.search_path = os.environ.get("PATH", os.defpath) if self.session.is_away else self.session.search_path
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        return Checkout(self.clone.stand_in(self.story.head)) if self.session.is_away else self.session.checkout
+
+    def gather(self) -> None:
+        """Fetch the commits that it builds on, wherever they were made."""
+        if self.session.roams and self.checkout:
+            task = self.attempt.task
+            own = [task.base, task.commit, task.carries, *chain(*task.clashes)] if task else []
+            self.clone.need(self.story.base, self.story.head, self.branch.head, *own)
 
     @property
     def task(self) -> Task:
@@ -53,6 +71,8 @@ class Job:
     def concluding(self, outcome: Attempt.Outcome, failure: str = "") -> Iterator[None]:
         """End the attempt, apply its result and start what follows, in one transaction, if the lease still holds."""
         attempt = self.attempt
+        if self.session.roams and self.clone.unshared and outcome not in WITHOUT_A_RESULT:
+            self.clone.share()  # No row names a commit that other machines cannot fetch.
         with locked(attempt.session_id) as self.session:
             leases.release(attempt, outcome, failure)
             for story in {id(each): each for each in (self.story, self.branch)}.values():
@@ -62,7 +82,7 @@ class Job:
             goes_on = bool(task and task.status == Status.RUNNING and task.phase == chains.FOLLOWS.get(self.phase))
             if goes_on:
                 place = {"session": self.session, "story": self.story, "task": task}
-                Attempt.objects.create(**place, phase=self.task.phase, stretch=attempt.stretch)
+                Attempt.objects.create(**place, phase=self.task.phase, stretch=attempt.stretch, worker=attempt.worker)
             elif self.session.status != Session.Status.ABORTED or outcome == Attempt.Outcome.PASSED:
                 advance(self.session)
         self.chain_goes_on = goes_on

@@ -2,17 +2,21 @@
 
 import shutil
 import tempfile
+import time
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
-from orchestration.git.run import Git
+from orchestration.git.exchange import Exchange
+from orchestration.git.run import Git, GitError
 from sdd.text import printable
 
 # What running tests leaves behind, for repositories that do not ignore it themselves.
 LITTER = ["__pycache__/", "*.pyc", "*.egg-info/", ".venv/", "node_modules/", ".coverage", ".DS_Store", ".hypothesis/"]
+STALE_SECONDS = 10
 Identity = tuple[str, str]
 DERA: Identity = ("Dera", "dera@localhost")
 
@@ -34,27 +38,57 @@ class Merge:
 
 
 class Clone:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, exchange_url: str = "") -> None:
         self.folder = folder
         self.path = folder / "repo.git"
         self.git = Git(self.path, f"--git-dir={self.path}", users_settings=False)
         self.lock = FileLock(folder / "repo.lock")
         self.lfs, self.users_lfs = self.path / "lfs/objects", folder / "users-lfs"
+        self.exchange = Exchange(self.path, exchange_url) if exchange_url else None
+        self.unshared: list[str] = []  # the commits that have come in through this object
 
     def fetch(self, source: Path, commit: str) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.lock:
             if not self.path.exists():
                 self._create(source)
-            if not self.users_lfs.is_symlink():
+            if not self.users_lfs.exists():
+                self.users_lfs.unlink(missing_ok=True)  # The repository may have moved.
                 self.users_lfs.symlink_to(_lfs_objects(source))
             # With the user's settings, which may be what marks their repository as safe.
             git = Git(self.path, f"--git-dir={self.path}")
             git("fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", str(source), commit)
             self.keep(f"bases/{commit}", commit)
+        self.unshared.append(commit)
+
+    def need(self, *commits: str) -> None:
+        """Fetch those that another machine has made."""
+        if self.exchange and self.path.exists():
+            self.exchange.take(commits)
+
+    def share(self) -> None:
+        commits, self.unshared = self.unshared, []
+        if not self.exchange:
+            raise GitError("This run's work passes between machines, and DERA_GIT_URL is not set here.")
+        self.exchange.give(commits)
+
+    def stand_in(self, commit: str) -> Path:
+        """On a machine that lacks the user's repository: an empty one, from which this clone starts."""
+        empty = self.folder / "stand-in"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.lock:
+            if not self.path.exists():
+                hashing = "sha1" if len(commit) == 40 else "sha256"
+                Git(self.folder)("init", "--quiet", "--template=", f"--object-format={hashing}", str(empty))
+                self._create(empty)
+        return empty
 
     def keep(self, name: str, commit: str) -> str:
         ref = f"refs/dera/{name}"
+        lock = self.path / f"{ref}.lock"
+        with suppress(FileNotFoundError):
+            if time.time() - lock.stat().st_mtime > STALE_SECONDS:  # left by a git that was killed
+                lock.unlink()
         self.git("update-ref", ref, commit)
         return ref
 
@@ -94,7 +128,9 @@ class Clone:
         env = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}
         env |= {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
         parents = ["-p", parent, *(["-p", merged] if merged else [])]
-        return self.git("commit-tree", "--no-gpg-sign", tree, *parents, stdin=message, env=env)
+        commit = self.git("commit-tree", "--no-gpg-sign", tree, *parents, stdin=message, env=env)
+        self.unshared.append(commit)
+        return commit
 
     def common_base(self, one: str, other: str) -> str:
         return self.git.run("merge-base", one, other, ok=(0, 1))[1].strip()

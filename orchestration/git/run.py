@@ -53,6 +53,7 @@ class Git:
                 capture_output=True,
                 env={**anchored(inherited), **self.env, **(env or {})},
                 timeout=seconds,
+                start_new_session="update-ref" in args,  # It ends by itself, and killed it would leave its lock.
             )
         except subprocess.TimeoutExpired:
             raise GitError(f"git {args[0]}: timed out after {seconds:g} s") from None

@@ -32,6 +32,7 @@ class State(BaseModel):
     """Kept beside the worktree, where no agent can reach it."""
 
     owner: str = ""
+    place: str = ""  # where it was made
     editing: Editing | None = None  # set while it may hold edits that are in no commit
     setup: str = ""  # what `setup` last ran for
     kept: list[str] = []  # the untracked files and folders that it made
@@ -56,7 +57,8 @@ class Worktree:
     def reset(self, commit: str) -> None:
         """Make it hold this commit and what `setup` installed, and nothing else. Unsaved edits are saved first."""
         self.save()
-        if not self._exists():
+        # One that has moved with its runtime root holds installed programs that name the old place.
+        if not self._exists() or self.state.place != str(self.path):
             self._create(commit)
         self._clear(".git").write_bytes(b"gitdir: %s\n" % bytes(self.metadata))
         kept = BUILD_CACHES + ["/" + re.sub(r"([*?\[\\ ])", r"\\\1", path) for path in self.state.kept]
@@ -131,19 +133,29 @@ class Worktree:
         editing, commit = self.state.editing, ""
         if editing and self._exists():
             self._dissolve_repositories()
-            self.git(
-                "add", "--all", "--", ".", *(f":(exclude,literal){p}" for p in self.state.installed if p.endswith("/"))
-            )
-            if unwanted := [*self.state.installed, *self.state.copied]:
-                spec = ["--pathspec-from-file=-", "--pathspec-file-nul"]
-                self.git("--literal-pathspecs", "reset", "-q", "HEAD", *spec, stdin="\0".join(unwanted))
-            tree = self.git("write-tree")
-            tree = self.clone.without(tree, list(filter(self._is_untouched, self.clone.changes(editing.base, tree))))
-            commit = self.clone.commit(tree, editing.base, "Work in progress")
+            commit = self._commit(editing.base, {})
             self.clone.keep(editing.name, commit)
         if editing:
             self.update(editing=None)
         return commit
+
+    def snapshot(self) -> str:
+        """A commit of the edits so far, made while an agent is at work, which it does not disturb."""
+        assert self.state.editing
+        with tempfile.TemporaryDirectory() as folder:
+            index = {"GIT_INDEX_FILE": shutil.copy2(self.metadata / "index", folder)}
+            untracked = [p for p in self._new_files() if p.endswith("/")]
+            return self._commit(self.state.editing.base, index, [*untracked, *self._tracked_repositories()])
+
+    def _commit(self, base: str, index: dict[str, str], passed_over: Collection[str] = ()) -> str:
+        folders = [*(p for p in self.state.installed if p.endswith("/")), *passed_over]
+        self.git("add", "--all", "--", ".", *(f":(exclude,literal){p}" for p in folders), env=index)
+        if unwanted := [*self.state.installed, *self.state.copied]:
+            spec = ["--pathspec-from-file=-", "--pathspec-file-nul"]
+            self.git("--literal-pathspecs", "reset", "-q", "HEAD", *spec, stdin="\0".join(unwanted), env=index)
+        tree = self.git("write-tree", env=index)
+        tree = self.clone.without(tree, list(filter(self._is_untouched, self.clone.changes(base, tree))))
+        return self.clone.commit(tree, base, "Work in progress")
 
     def set_aside(self) -> Path:
         aside = Path(tempfile.mkdtemp(prefix="aside-", dir=self.clone.folder))
@@ -173,13 +185,16 @@ class Worktree:
 
         And in one that stands at a tracked path, git would run what that repository's own settings name.
         """
-        tracked = self.git.names("ls-files", "-z")
-        nested = [name for name in tracked if os.path.lexists(f"{self.path}/{name}/.git") and self.holds(name)]
+        nested = self._tracked_repositories()
         while True:
             for name in nested:
                 self._clear(f"{name}/.git")
             if not (nested := [p for p in self._new_files() if p.endswith("/") and p not in self.state.installed]):
                 return
+
+    def _tracked_repositories(self) -> list[str]:
+        tracked = self.git.names("ls-files", "-z")
+        return [name for name in tracked if os.path.lexists(f"{self.path}/{name}/.git") and self.holds(name)]
 
     def _clear(self, name: str) -> Path:
         """Remove what is at this path, whose folder the caller knows to be no link."""
@@ -206,6 +221,7 @@ class Worktree:
             for folder in (self.path, self.metadata):
                 shutil.rmtree(folder, ignore_errors=True)
             self.clone.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.path), commit)
+        self.update(place=str(self.path))
 
 
 def submodules(git: Git, env: dict[str, str] | None = None) -> dict[str, str]:
@@ -223,6 +239,24 @@ def _copy_submodule(source: Path, commit: str, folder: Path) -> None:
             git("checkout-index", "--all", env=env)
             for path, inner in submodules(git, env).items():
                 _copy_submodule(source / path, inner, folder / path)
+
+
+def unsaved(clone: Clone) -> dict[str, str]:
+    """The edits that are in worktrees alone, as commits, by the refs that they will be saved to."""
+    found = {}
+    for file in clone.folder.glob("trees/*.json"):
+        tree = Worktree(clone, file.stem)
+        for retry in (True, True, False) if tree.state.editing and tree._exists() else ():
+            try:
+                commit = tree.snapshot()
+            except GitError:  # A file went while git read it.
+                if retry:
+                    continue
+                raise
+            if (editing := tree.state.editing) and editing == tree._load().editing:  # Else its ref has them by now.
+                found[f"refs/dera/{editing.name}"] = commit
+            break
+    return found
 
 
 def last_used(clone: Clone) -> float:

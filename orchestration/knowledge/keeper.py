@@ -11,7 +11,7 @@ from kb import curation, library
 from kb.models import Library
 from orchestration import layers
 from orchestration.bob import events
-from orchestration.knowledge import curating, scribe
+from orchestration.knowledge import curating, service
 from orchestration.models import Event
 from sdd.errors import BadInput
 from sdd.models import Project
@@ -44,7 +44,7 @@ class Keeper:
         if seen != self.event:
             active = Event.objects.filter(pk__gt=seen).values("session__epic__project")
             for project in Project.objects.filter(pk__in=active):
-                scribe.catch_up(project)
+                service.refresh(project)
         more = False
         for pk, *state in Library.objects.values_list("project", "epoch", "version"):
             if self.embedded.get(pk) != state:

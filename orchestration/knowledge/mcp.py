@@ -3,14 +3,15 @@
 The SDK's server would add 56 MB to the web process, for four methods. The tests drive this with its client.
 """
 
+import hmac
 import json
 import logging
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-from django.core import signing
 from pydantic import Field, ValidationError
 
 from kb import graph, markers
@@ -58,16 +59,16 @@ class Tool:
 
 
 def credential(attempt: Attempt) -> str:
-    return signing.Signer(salt=__name__).sign(str(attempt.pk))
+    """Made from the attempt's own secrets, since workers share no key."""
+    return f"{attempt.pk}:{hmac.new(attempt.stretch.bytes, attempt.token.encode(), 'sha256').hexdigest()}"
 
 
 def attempt_of(given: str) -> Attempt | None:
     """A credential is good for as long as its attempt is live, and for nothing but these tools."""
-    try:
-        pk = signing.Signer(salt=__name__).unsign(given)
-    except signing.BadSignature:
+    if not (named := re.fullmatch(r"([0-9]{1,18}):[0-9a-f]+", given)):
         return None
-    return Attempt.objects.filter(LIVE, pk=pk).select_related("session__epic__project", "story", "task").first()
+    found = Attempt.objects.filter(LIVE, pk=named[1]).select_related("session__epic__project", "story", "task").first()
+    return found if found and hmac.compare_digest(credential(found), given) else None
 
 
 def for_agent(attempt: Attempt) -> dict[str, Tool]:

@@ -107,5 +107,6 @@ def _decision(session: Session, checkpoint: Checkpoint) -> None:
 
 
 def _blobs(session: Session, paths: list[str], commit: str, base: str = "") -> Blobs:
+    session.clone.need(commit)
     now, before = (files.in_commit(session.clone.git, each, paths) for each in (commit, base or commit))
     return {path: (now.get(path, ""), before.get(path, "")) for path in {**now, **before}}

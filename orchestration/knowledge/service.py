@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from django.conf import settings
+
 from kb import entries, health, library, model, search
 from kb.entries import Fact, Outcome
 from kb.models import Message, Query
@@ -15,8 +17,9 @@ EMBEDDED_BEFORE_A_SEARCH = 64  # A longer backlog is the worker's.
 
 
 def refresh(project: Project) -> None:
-    scribe.catch_up(project)
-    files.refresh_documents(project)
+    if not settings.JOINED:  # The server's keeper does it, where the repository is.
+        scribe.catch_up(project)
+        files.refresh_documents(project)
 
 
 def find(
@@ -62,7 +65,8 @@ def reindex(project: Project) -> str:
 
 def reread(project: Project) -> str:
     """All that a marker does, since the rest of the index is never behind and a rebuild would hold up other tasks."""
-    files.refresh_documents(project, now=True)
+    if not settings.JOINED:
+        files.refresh_documents(project, now=True)
     return f"reindex: {library.of(project).size} passage(s)"
 
 

@@ -8,6 +8,7 @@ from orchestration.agents.replies import question_in
 from orchestration.config import is_setting
 from orchestration.engine import questions
 from orchestration.engine.feedback import Feedback
+from orchestration.engine.handover import handing_on, take_over
 from orchestration.engine.job import Job, PhaseError
 from orchestration.engine.states import move, tell
 from orchestration.models import Attempt
@@ -25,7 +26,7 @@ def run(job: Job) -> None:
         with job.concluding(Attempt.Outcome.WAITING):
             questions.by_hand(job.session, task)
         return
-    with workplace(job) as worktree:
+    with handing_on(job), workplace(job) as worktree:
         base, start, conflicts, resumed = starting_point(job)
         agent = AgentRun(job, worktree, start, base=base)
         context: dict[str, Any] = {
@@ -79,6 +80,7 @@ def revision(job: Job, base: str, commit: str) -> tuple[dict[str, Any], str]:
 def starting_point(job: Job) -> tuple[str, str, str, bool]:
     """The base, the commit to edit, git's account of the conflicts in it, and whether it holds unfinished edits."""
     task, head, clone = job.task, job.story.head, job.clone
+    take_over(job)
     if saved := clone.git.resolve(f"refs/dera/{task.work_ref}"):
         return clone.git.resolve(f"{saved}^"), saved, "", True
     if not task.commit:

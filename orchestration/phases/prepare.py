@@ -12,15 +12,14 @@ from orchestration.engine.job import Job
 from orchestration.engine.states import move, tell
 from orchestration.knowledge import briefing
 from orchestration.models import Attempt
-from orchestration.process import sandbox, tools
+from orchestration.process import sandbox
 from orchestration.room import is_confined, warnings
-from sdd.errors import BadInput
 from sdd.gates import is_test
 from sdd.models import CheckRun, Status, Story, Task
 
 
 def run(job: Job) -> None:
-    if is_confined(job) and (fault := _sandbox_fault()):
+    if is_confined(job) and (fault := sandbox.prepare(settings.DERA_HOME / "tools")):
         with job.concluding(Attempt.Outcome.WAITING):
             questions.no_sandbox(job.session, job.story, fault)
         return
@@ -34,7 +33,15 @@ def run(job: Job) -> None:
         if run.result != CheckRun.Result.NO_TESTS
         or (run.command and not job.session.is_bobs and not _plans_tests(job.story))
     ]
+    kept_home = _stays_home(job) if settings.GIT_URL else ""
+    if roams := bool(settings.GIT_URL and not kept_home):
+        job.clone.unshared.append(head)
+        job.clone.share()
     with job.concluding(Attempt.Outcome.WAITING if faults else Attempt.Outcome.PASSED):
+        job.session.roams = roams
+        job.session.save(update_fields=["roams"])
+        if kept_home:
+            tell(job.session, "note", f"This project's tasks run on the server alone: {kept_home}.")
         adopt(job.session, job.story, proof)
         for warning in warnings(job):
             tell(job.session, "note", warning)
@@ -49,12 +56,16 @@ def run(job: Job) -> None:
             move(job.session, job.story, f"Checks: {listed}", phase=flow.first_phase(job.session))
 
 
-def _sandbox_fault() -> str:
-    folder = settings.DERA_HOME / "tools"
-    try:
-        return sandbox.fault(tools.find(tools.SANDBOX, folder) or tools.install(tools.SANDBOX, folder))
-    except BadInput as error:
-        return str(error)
+def _stays_home(job: Job) -> str:
+    """Why its tasks can run on no other machine, if that is so."""
+    clone, head = job.clone, job.story.head
+    reasons = {
+        "it is a shallow clone": (clone.path / "shallow").exists(),
+        "it has submodules": clone.read(head, ".gitmodules") is not None,
+        "it uses LFS": "lfs" in job.checkout.filters(job.session.epic.base),
+        "`copy_files` never leave it": job.config.copy_files,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), "")
 
 
 def _plans_tests(story: Story) -> bool:

@@ -11,7 +11,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestration.process import credentials
+from orchestration.process import credentials, tools
+from sdd.errors import BadInput
 
 TMP = Path("/tmp")
 
@@ -119,3 +120,11 @@ def _throwaway(rules: list[tuple[Path, str]], mentions: Iterable[str]) -> list[t
                 link = entry.is_symlink()
                 mounts.append((entry, ["--symlink", str(entry.readlink())] if link else ["--ro-bind-try", str(entry)]))
     return mounts
+
+
+def prepare(folder: Path) -> str:
+    """Install it into this folder if the machine has none, and give its fault if it has one."""
+    try:
+        return fault(tools.find(tools.SANDBOX, folder) or tools.install(tools.SANDBOX, folder))
+    except BadInput as error:
+        return str(error)

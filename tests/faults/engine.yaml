@@ -6,8 +6,8 @@
 - row: A dead owner's attempt is taken up again
   test: tests/unit/test_engine.py::test_a_runner_whose_lease_expired_is_stopped_and_its_result_dropped
   file: orchestration/engine/reconcile.py
-  remove: attempt.token and leases.is_abandoned(attempt)
-  instead: 'False'
+  remove: leases.abandoned()
+  instead: '[]'
 - row: A message that is lost is sent again
   test: tests/unit/test_engine.py::test_a_message_that_nobody_took_is_sent_again
   file: orchestration/engine/reconcile.py
@@ -38,7 +38,7 @@
 - row: A machine that slept keeps its agents
   test: tests/unit/test_engine.py::test_a_machine_that_slept_keeps_its_leases
   file: orchestration/engine/leases.py
-  remove: attempts.update(heartbeat_at=now)
+  remove: attempts.update(heartbeat_at=Now())
   instead: pass
 - row: No writer meets a checkpoint of SQLite's log
   test: tests/unit/test_wal.py::test_the_log_is_moved_only_while_no_one_can_write

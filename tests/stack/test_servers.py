@@ -1,43 +1,13 @@
 """The same engine on a Postgres and a Redis that the user runs."""
 
 import json
-import os
 import random
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
 
-import pytest
-
-from tests.support.world import PLAN, until
+from tests.support.world import PLAN
 
 
-@pytest.fixture
-def postgres(program):
-    initdb = Path(program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)))
-    user = {"user": "nobody"} if os.geteuid() == 0 else {}  # Postgres refuses to run as root.
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        if user:
-            shutil.chown(folder, **user)
-        options = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **user}
-        subprocess.run(
-            [initdb, "-D", "data", "-U", "dera", "-A", "trust", "-E", "UTF8", "--no-sync"], check=True, **options
-        )
-        with subprocess.Popen(
-            [initdb.with_name("postgres"), "-D", "data", "-k", folder, "-h", "", "-F"], **options
-        ) as server:
-            until(lambda: subprocess.call([initdb.with_name("pg_isready"), "-h", folder], **options) == 0)
-            yield f"postgres://dera@/{folder}/postgres"
-            server.terminate()
-
-
-def test_two_runs_at_once_on_the_users_postgres_and_redis(world, stack_programs, postgres):
-    socket = Path(postgres.partition("@/")[2]).with_name("redis.sock")
-    argv = [stack_programs[0], "--port", "0", "--unixsocket", socket, "--save", ""]
-    world.started.append(subprocess.Popen(argv, cwd=world.folder, stdout=subprocess.DEVNULL))
-    until(socket.exists)
-    world.env |= {"DATABASE_URL": postgres, "REDIS_URL": f"unix://{socket}"}
+def test_two_runs_at_once_on_the_users_postgres_and_redis(world, shared_servers):
+    world.env |= shared_servers
     world.plan({f"T{n}": "" for n in range(1, 7)} | {"T7": "T1-T6"})
     world.script({"T3 qa": [{"verdict": "rejected", "summary": "a\0b"}, {}]})
     demo = world.background("demo", "--json")
@@ -49,7 +19,7 @@ def test_two_runs_at_once_on_the_users_postgres_and_redis(world, stack_programs,
     assert "deadlock" not in world.logs()
 
 
-def test_sqlite_and_postgres_rank_alike(world, postgres):
+def test_sqlite_and_postgres_rank_alike(world, shared_servers):
     draw = random.Random(5)
     vocabulary = "invoice watcher migração redis retry token deploy cache rounding teste fila Ünïcode".split()  # noqa: SIM905
     for name, count in (("entries", 300), ("questions", 30)):
@@ -62,6 +32,6 @@ def test_sqlite_and_postgres_rank_alike(world, postgres):
         return world.dera("kb", "search", "--batch", world.folder / "questions", "--json", expect=0).stdout
 
     on_sqlite = ranked()
-    world.env["DATABASE_URL"] = postgres
+    world.env |= shared_servers
     assert ranked() == on_sqlite
     assert {(len(each["hits"]), each["mode"]) for each in map(json.loads, on_sqlite.splitlines())} == {(6, "hybrid")}

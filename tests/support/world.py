@@ -13,6 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+import psycopg
 import yaml
 
 PYTHON = str(Path(sys.executable).resolve())
@@ -127,7 +128,11 @@ class World:
         return subprocess.check_output(argv, cwd=cwd or self.repo, env=self.env, text=True).strip()
 
     def argv(self, args):
-        if self.database and not self.root.exists() and not {"DATABASE_URL", "DERA_HOME"} & set(self.env):
+        if (
+            self.database
+            and not self.root.exists()
+            and not {"DATABASE_URL", "DATABASE_URL_FILE", "DERA_HOME"} & set(self.env)
+        ):
             for folder in (self.root, self.root / "data"):
                 folder.mkdir(mode=0o700)
             shutil.copy(self.database, self.root / "data")
@@ -158,18 +163,20 @@ class World:
         )
 
     def background(self, *args):
+        return self.start(self.argv(args), self.env)
+
+    def start(self, argv, env, cwd=None):
         with (self.folder / f"output-{len(self.started)}").open("w") as output:
-            argv = self.argv(args)
             process = subprocess.Popen(
-                argv, cwd=self.repo, env=self.env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                argv, cwd=cwd or self.repo, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
         process.output = Path(output.name).read_text
         self.started.append(process)
         return process
 
-    def serve(self):
-        server = self.background("start", "--no-browser")
-        server.link = until(lambda: server.output().partition("Sign in, once: ")[2].strip())
+    def serve(self, *args):
+        server = self.background("start", "--no-browser", *args)
+        server.link = until(lambda: server.output().partition(", once: ")[2].strip())
         server.url = server.link.partition("/sign-in")[0]
         return server
 
@@ -187,6 +194,9 @@ class World:
         return self.git("ls-tree", "-r", "--name-only", revision).splitlines()
 
     def rows(self, query):
+        if url := self.env.get("DATABASE_URL"):
+            with psycopg.connect(url) as database:
+                return database.execute(query).fetchall()
         with closing(sqlite3.connect(self.root / "data/dera.sqlite3", timeout=30)) as database:
             return database.execute(query).fetchall()
 

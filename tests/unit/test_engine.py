@@ -3,6 +3,7 @@ import sys
 from datetime import timedelta
 
 import pytest
+from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 from hypothesis import given
@@ -120,7 +121,7 @@ def test_a_runner_whose_lease_expired_is_stopped_and_its_result_dropped(db):
 
 
 def test_a_message_that_nobody_took_is_sent_again(db, monkeypatch):
-    queued, sent = AttemptFactory(), []
+    queued, sent = AttemptFactory(worker=settings.ROOT_ID), []
     monkeypatch.setattr(chains, "publish", sent.append)
     reconcile(resend_after=timedelta(hours=1))
     reconcile(resend_after=timedelta())

@@ -104,6 +104,7 @@ let cursor = document.body.dataset.cursor;
 
 function receive(event) {
   cursor = event.id ?? cursor;
+  document.dispatchEvent(new CustomEvent("dera:event", { detail: event }));
   if (event.id) refreshAll();
   else if (event.type === "Hello" || document.querySelector(`.panel[data-task="${event.task_id}"] [data-follows]`)) refreshPanel();
 }

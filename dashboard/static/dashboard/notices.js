@@ -1,0 +1,20 @@
+// The browser's own notifications, for checkpoints and finished runs while the page is out of sight.
+const bell = document.getElementById("bell");
+bell.hidden = window.Notification?.permission !== "default";
+bell.addEventListener("click", async () => {
+  await Notification.requestPermission();
+  bell.hidden = Notification.permission !== "default";
+});
+
+document.addEventListener("dera:event", async ({ detail: event }) => {
+  const ended = event.kind === "session" && ["done", "incomplete"].includes(event.status);
+  const wanted = ended || ["checkpoint", "disk_low"].includes(event.kind);
+  if (!wanted || window.Notification?.permission !== "granted" || document.hasFocus()) return;
+  if (event.kind === "checkpoint") {
+    const response = await fetch(`/api/v1/checkpoints/${event.context.checkpoint}/`);
+    if (!response.ok || (await response.json()).answer) return;
+  }
+  // Open tabs share the tag, so they show one between them.
+  const notice = new Notification("Dera", { body: event.message, tag: `dera-${event.id}` });
+  notice.onclick = () => (window.focus(), location.assign(event.kind === "checkpoint" ? "/inbox/" : "/"));
+});

@@ -1,0 +1,1 @@
+"""Reaching a person who is not at the board."""
