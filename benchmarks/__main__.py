@@ -4,6 +4,7 @@ import platform
 from pathlib import Path
 
 from benchmarks.bob import bob
+from benchmarks.crew import crew
 from benchmarks.doors import board, flood, sockets
 from benchmarks.engine import commands, critical_path, idle
 from benchmarks.knowledge import recall, search
@@ -14,7 +15,21 @@ from benchmarks.survival import resume, soak
 def main() -> None:
     measures = {
         measure.__name__: measure
-        for measure in (critical_path, idle, commands, bob, board, sockets, flood, plans, recall, search, resume, soak)
+        for measure in (
+            critical_path,
+            idle,
+            commands,
+            bob,
+            board,
+            sockets,
+            flood,
+            plans,
+            recall,
+            search,
+            resume,
+            soak,
+            crew,
+        )
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--only", choices=measures)

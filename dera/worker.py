@@ -15,6 +15,7 @@ if __name__ == "__main__":
     for category in (SecurityWarning, CPendingDeprecationWarning):  # about pickle and late acks, which Dera has not
         warnings.simplefilter("ignore", category)
     held = hold_root() if settings.JOINED else None  # A server's launcher holds its root.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # The log is standard error. Celery prints remarks of its own here.
     alone = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
     worker = app.Worker(pool_cls="threads", concurrency=THREADS, loglevel="WARNING", quiet=True, **alone)
     worker.start()

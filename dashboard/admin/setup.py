@@ -105,6 +105,11 @@ class UserAdmin(auth.UserAdmin, ModelAdmin):
     add_form = unfold_forms.UserCreationForm
     change_password_form = unfold_forms.AdminPasswordChangeForm
     add_fieldsets = [(None, {"fields": ["username", "email", "password1", "password2", "groups"]})]
+    filter_horizontal = ["user_permissions"]
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        boxes = {"widget": UnfoldAdminCheckboxSelectMultipleWidget} if db_field.name == "groups" else {}
+        return super().formfield_for_manytomany(db_field, request, **kwargs | boxes)
 
 
 @admin.register(Group)

@@ -15,9 +15,10 @@ def fails_without(protection, copy):
     file = copy / protection["file"]
     whole = file.read_text()
     file.write_text(whole.replace(protection["remove"], protection["instead"]))
+    env = os.environ | dict.fromkeys(["PYTHONPATH", "DERA_TEST_SOURCE"], str(copy))
     try:
         argv = [sys.executable, "-m", "pytest", "-n0", "-xq", protection["test"]]
-        done = subprocess.run(argv, cwd=copy, env=os.environ | {"PYTHONPATH": str(copy)}, capture_output=True)
+        done = subprocess.run(argv, cwd=copy, env=env, capture_output=True)
     finally:
         file.write_text(whole)
     return done.returncode == 1 and b"\nFAILED " in done.stdout

@@ -11,7 +11,7 @@ from tests.conftest import TOOLS
 from tests.support.bob import story
 from tests.support.llama import Llama
 from tests.support.plans import SPECKIT
-from tests.support.world import PLAN, QUIET_CHROMIUM, UNITTEST, child, until, write
+from tests.support.world import PLAN, QUIET_CHROMIUM, UNITTEST, child, passing_test, until, write
 
 MARKUP = "<img src=x onerror=alert(1)>"
 REJECTED = {"verdict": "rejected", "findings": [{"severity": "critical", "title": f"Wrong total {MARKUP}"}]}
@@ -373,3 +373,43 @@ def test_a_plan_is_previewed_before_anything_starts(world, page):
     examine(page, "")
     page.get_by_role("button", name="Start").click()
     expect(card(page, "done", "T004-T005a")).to_have_count(1)
+
+
+def test_a_team_server_from_its_first_account_to_a_notification(world, program):
+    server = world.serve("--auth")
+    with opened(server, program) as page:
+        examine(page, "")
+        page.get_by_label("E-mail").fill("owner@example.com")
+        for label in ("Password:", "The password again"):
+            page.get_by_label(label).fill("a long pass phrase")
+        page.get_by_role("button", name="Make the account").click()
+
+        page.goto("/admin/orchestration/notifier/add/")
+        page.get_by_label("Name").fill("team")
+        page.get_by_label("Apprise URL").fill("nonsense")
+        page.get_by_role("button", name="Save", exact=True).click()
+        expect(page.get_by_text("Apprise knows no such URL")).to_be_visible()
+        examine(page, "/admin/orchestration/notifier/add/", "/admin/orchestration/worker/", "/admin/auth/user/add/")
+
+        # Out of sight, and with a recorder in place of the desktop.
+        page.add_init_script("""document.hasFocus = () => false; window.shown = [];
+            window.Notification = class {
+              static permission = "default";
+              static async requestPermission() { this.permission = "granted"; }
+              constructor(title, { body }) { shown.push(body); }
+            }""")
+        page.goto("/")
+        page.get_by_role("button", name="Notify me").click()
+        world.plan({"T1": "", "T2": ""})
+        world.script({"T2 develop": ["rm test_base.py; " + write("test_other.py", passing_test(name="test_other"))]})
+        world.run(expect=3)
+        page.wait_for_function("shown.length")
+        examine(page, "/inbox/")
+        page.goto("/")
+        page.evaluate("Notification.requestPermission()")
+        world.dera("answer", "T2", "go", expect=0)
+        page.wait_for_function("shown.includes('Every task is done.')")
+
+        page.context.clear_cookies()
+        examine(page, "/admin/login/")
+        expect(page.get_by_label("E-mail")).to_be_visible()

@@ -57,6 +57,7 @@ class World:
         # No test downloads a model or talks to one unless it asks to, and the scanner's rules are compiled once.
         self.env |= {"DERA_KB_MODEL": "none", "LLAMACPP_URL": "", "KF_RULE_CACHE_DIR": str(RULES)}
         self.env |= {name: os.environ[name] for name in NETWORK if name in os.environ}
+        self.env |= {"PYTHONPATH": copy} if (copy := os.environ.get("DERA_TEST_SOURCE")) else {}  # see tests/faults
         self.database = None  # One that is migrated already saves each test a second.
         self.command, self.started = [sys.executable, "-P", "-m", "dera"], []
         self.git("init", "-q", "-b", "main")
