@@ -51,7 +51,7 @@ AXES_FAILURE_LIMIT, AXES_COOLOFF_TIME = 5, timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = ["username", ["username", "ip_address"]]  # Behind a proxy, all have one address.
 AXES_RESET_ON_SUCCESS, AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = True, False
 AXES_USERNAME_CALLABLE, AXES_LOCKOUT_CALLABLE = "dashboard.accounts.who_tries", "dashboard.accounts.locked_out"
-AXES_DISABLE_ACCESS_LOG, AXES_VERBOSE = True, False
+AXES_DISABLE_ACCESS_LOG, AXES_VERBOSE, AXES_ENABLE_ADMIN = True, False, False
 
 ROOT_URLCONF = "dera.urls"
 ASGI_APPLICATION = "dera.asgi.application"

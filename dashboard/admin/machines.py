@@ -12,7 +12,7 @@ from orchestration.models import LIVE, Attempt, Worker
 
 @admin.register(Worker)
 class WorkerAdmin(Record):
-    list_display = fields = ["host", "standing", "load", "slots", "joined", "version", "seen_at"]
+    list_display = fields = ["host", "standing", "load", "slots", "kind", "version", "seen_at"]
     ordering = ["-seen_at"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Worker]:
@@ -25,6 +25,10 @@ class WorkerAdmin(Record):
         if not getattr(worker, "is_present", False):
             return badge("lost", _("Gone"))
         return badge("paused", _("Draining")) if worker.draining else badge("active", _("Up"))
+
+    @display(description=_("kind"))
+    def kind(self, worker: Worker) -> str:
+        return str(_("worker") if worker.joined else _("server"))
 
     @display(description=_("At work"))
     def load(self, worker: Worker) -> int:

@@ -1,6 +1,6 @@
 // The browser's own notifications, for checkpoints and finished runs while the page is out of sight.
 const bell = document.getElementById("bell");
-bell.hidden = window.Notification?.permission !== "default";
+bell.hidden = !document.getElementById("live") || window.Notification?.permission !== "default";
 bell.addEventListener("click", async () => {
   await Notification.requestPermission();
   bell.hidden = Notification.permission !== "default";
