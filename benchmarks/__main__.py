@@ -6,7 +6,9 @@ from pathlib import Path
 from benchmarks.bob import bob
 from benchmarks.crew import crew
 from benchmarks.doors import board, flood, sockets
-from benchmarks.engine import commands, critical_path, idle
+from benchmarks.engine import commands, idle
+from benchmarks.graphs import graphs
+from benchmarks.handoffs import handoff, queue, task_start
 from benchmarks.knowledge import recall, search
 from benchmarks.plans import plans
 from benchmarks.survival import resume, soak
@@ -16,7 +18,10 @@ def main() -> None:
     measures = {
         measure.__name__: measure
         for measure in (
-            critical_path,
+            graphs,
+            handoff,
+            task_start,
+            queue,
             idle,
             commands,
             bob,

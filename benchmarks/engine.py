@@ -1,7 +1,6 @@
 """Runs, commands and the server at rest."""
 
 import argparse
-import json
 import random
 import statistics
 import subprocess
@@ -17,12 +16,10 @@ import psutil
 
 from kb.sidecars import IDLE_SECONDS
 from orchestration.process import tools
-from sdd.graph import chain_lengths
 from tests.conftest import TOOLS
 from tests.support.world import PLAN, World, alive, family
 
 Graph = dict[str, list[str]]
-SECONDS = {"develop": 6, "qa": 2, "review": 1}
 SLOTS = 8
 
 
@@ -51,23 +48,6 @@ def timed(world: World, *args: str) -> float:
 def write_plan(world: World, graph: Graph) -> None:
     world.configure(max_parallel=SLOTS)
     world.plan({key: ", ".join(after) for key, after in graph.items()})
-
-
-def critical_path(arguments: argparse.Namespace) -> None:
-    """From the command to its exit, on a new runtime root, against the agents' time on the longest chain."""
-    graphs = {f"random-{seed}": random_graph(size, seed) for seed, size in enumerate([6, 13])}
-    if arguments.graphs:
-        for entry in random.Random(arguments.seed).sample(json.loads(arguments.graphs.read_text()), arguments.sample):
-            names = {task["id"]: f"T{n}" for n, task in enumerate(entry["tasks"], 1)}
-            graphs[entry["name"]] = {names[t["id"]]: [names[d] for d in t["depends_on"]] for t in entry["tasks"]}
-    for name, graph in graphs.items():
-        with new_world() as world:
-            write_plan(world, graph)
-            steps = {role: [{"run": f"sleep {seconds}"}] for role, seconds in SECONDS.items()}
-            world.script(steps | {"develop": [f"sleep {SECONDS['develop']}; echo '#' > work_$TASK.py"]})
-            chain = max(chain_lengths(graph).values())
-            bound, took = chain * sum(SECONDS.values()), timed(world, "run", PLAN)
-            print(f"{name}: {len(graph)} tasks, chain of {chain}: {took:.1f} s / {bound} s = {took / bound:.3f}x")
 
 
 def idle(_: argparse.Namespace) -> None:

@@ -56,6 +56,7 @@ class Card:
     attempt: Attempt | None
     checkpoint: Checkpoint | None
     spend: Spend | None
+    ahead_of: list[str] = field(default_factory=list)
     verdicts: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -76,6 +77,8 @@ def cards(tasks: list[Task]) -> dict[int, Card]:
         )
         for t in tasks
     }
+    for card in made.values():
+        card.ahead_of = activity.awaited(card.task) if card.attempt and card.attempt.ahead else []
     for task, gate, revision, passed in Verdict.objects.filter(task__in=tasks).values_list(
         "task", "gate", "revision", "passed"
     ):

@@ -78,12 +78,21 @@ def ask(
 
 
 def start(
-    project: Project, plan: str, by: Actor, *, tag: str = "", agent: str = "", push: bool = False, fresh: bool = False
+    project: Project,
+    plan: str,
+    by: Actor,
+    *,
+    tag: str = "",
+    agent: str = "",
+    push: bool = False,
+    fresh: bool = False,
+    look_ahead: int | None = None,
 ) -> Session:
     """Raises a ValidationError that names the field at fault."""
     repo = Path(project.path)
     try:
         order = preflight.check(_inside(repo, plan), repo, tag=tag, agent=agent, push=push, stored=Agent.for_checkout)
+        order.look_ahead = look_ahead
         return intake.take(order, by, fresh=fresh, unpause=False)
     except BadInput as error:
         said = error.problem.lower()

@@ -27,7 +27,7 @@ class Activity:
             Session.objects.filter(disk.held(), status=Session.Status.RUNNING).values_list("epic", flat=True)
         )
         others = Task.objects.filter(story__in=self.stories).exclude(status__in=FINAL)
-        needed = {key for task in tasks if task.status == Status.PENDING for key in task.depends_on}
+        needed = {key for task in tasks if task.status not in FINAL for key in task.depends_on}
         self.unfinished = set(others.filter(key__in=needed).values_list("story", "key"))
         running = others.filter(status=Status.RUNNING).values_list("story", *Candidate._fields)
         self.running = [(story, Candidate(*fields)) for story, *fields in running]
@@ -41,11 +41,14 @@ class Activity:
         key = task.waits_for or story.waits_for or self.trunk_waits.get(story.epic_id, "")
         return None if task.status in FINAL else self.checkpoints.get((self.session(task).pk, key))
 
+    def awaited(self, task: Task) -> list[str]:
+        return [key for key in task.depends_on if (task.story_id, key) in self.unfinished]
+
     def of(self, task: Task) -> str:
         if task.status in FINAL:
             return task.commit[:10] if task.status == Status.DONE and task.commit else self.why(task)
         if (attempt := self.live.get(task.pk)) and attempt.worker:
-            return f"{attempt.phase} {duration(timezone.now() - attempt.published_at)}"
+            return f"{attempt.phase} {duration(timezone.now() - attempt.published_at)}" + " (ahead)" * attempt.ahead
         return self.why(task)
 
     def why(self, task: Task) -> str:
@@ -70,8 +73,9 @@ class Activity:
             return _("waits for its story's turn")
         if story.phase in {Phase.VALIDATION, Phase.REDRAFT}:
             return _("its story is being validated")
-        if needed := [key for key in task.depends_on if (task.story_id, key) in self.unfinished]:
-            return _("after %(tasks)s") % {"tasks": ", ".join(needed)}
+        if needed := self.awaited(task):
+            said = _("parked until %(tasks)s has landed") if task.revision else _("after %(tasks)s")
+            return said % {"tasks": ", ".join(needed)}
         if task.status == Status.PENDING:
             own = Candidate(*(getattr(task, name) for name in Candidate._fields))
             if rivals := [other.key for pk, other in self.running if pk == story.pk and collide(own, other)]:

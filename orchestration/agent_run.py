@@ -21,6 +21,7 @@ from orchestration.agents.protocol import MCP_TOKEN, MCP_URL, Entry, Failure, Re
 from orchestration.bob import drafts, epic_context
 from orchestration.checks.install import set_up
 from orchestration.checks.prove import commands
+from orchestration.checks.warming import reserved_for
 from orchestration.config import HANDLES
 from orchestration.engine.job import Job, PhaseError
 from orchestration.engine.leases import holding
@@ -35,7 +36,7 @@ from orchestration.room import is_confined, open_room
 from orchestration.setup import executor_names
 from orchestration.transcript import Transcript
 from sdd import team
-from sdd.models import EDITING, FINAL, Phase, Task
+from sdd.models import EDITING, Phase
 from sdd.plan import Mark
 from sdd.text import printable
 from sdd.verdicts import SCHEMA
@@ -55,12 +56,8 @@ def workplace(job: Job) -> Iterator[Worktree]:
         names = cast(job)
         providers.choose(job, job.config.agent(names))
         caps.admit(job, next(filter(None, names)))
-    unfinished = Task.objects.filter(story__epic__project=job.session.epic.project).exclude(status__in=FINAL)
-    reserved = {
-        f"task-{pk}" for pk in unfinished.filter(attempts__isnull=False).values_list("pk", flat=True).distinct()
-    }
     owner = f"task-{job.attempt.task_id}" if job.attempt.task_id else ""
-    with borrow(job.clone, "work", owner, reserved) as worktree:
+    with borrow(job.clone, "work", owner, reserved_for(job)) as worktree:
         worktree.save()  # what an attempt that was killed left there
         yield worktree
 

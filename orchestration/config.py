@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+MOST_AHEAD = 1000
 FOLDER = ".dera-core"
 FILE = f"{FOLDER}/project-config.yaml"
 PRO_FILE = "pro/pro-config.yaml"
@@ -176,7 +177,8 @@ class Config(Section):
     coderabbit_integration: Annotated[CodeRabbit, _short_for("enabled")] = CodeRabbit()
     agents: dict[str, Annotated[Agent, _short_for("adapter")]] = {}
     max_parallel: int = Field(4, ge=1, le=64)
-    look_ahead: int = Field(0, ge=0)
+    max_checks: int | None = Field(None, ge=1, le=64)
+    look_ahead: int = Field(0, ge=0, le=MOST_AHEAD)
     confirm_above_usd: float = Field(5, ge=0, le=10**9)
     pull_request_poll_seconds: Seconds = 60
     kb: Annotated[Knowledge, _short_for("enabled")] = Knowledge()
@@ -186,6 +188,10 @@ class Config(Section):
     disk: Disk = Disk()
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
+
+    @property
+    def checks_at_once(self) -> int:
+        return self.max_checks or max(self.max_parallel, 8)
 
     def agent(self, names: Sequence[str]) -> Agent:
         """The settings of the first of these names that has any, on top of the default's."""

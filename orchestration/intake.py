@@ -40,6 +40,8 @@ def take(order: Order, by: Actor, *, fresh: bool = False, unpause: bool = True, 
             if session:
                 control.abort(session.pk, by)
             session = _create(order, by, project, start)
+    if order.look_ahead is not None:
+        Session.objects.filter(pk=session.pk).update(chosen_look_ahead=order.look_ahead)
     if yes is not None:
         Session.objects.filter(pk=session.pk).update(yes=yes)
     if unpause or session.status != Session.Status.PAUSED:

@@ -80,9 +80,6 @@ def resolve(checkout: Path, app: str = "") -> Resolved:
         merged = _overlay(merged, values)
         origins |= {key: layer for key, value in leaves(values) if value != {}}
     config = Config.model_validate(merged)
-    if config.look_ahead:
-        where = found[origins["look_ahead"]]
-        notes.append(f"{where}: look_ahead has no effect in this version; a task waits for its dependencies to land.")
     return Resolved(config, {key: origins.get(key, "default") for key, _ in leaves(config.model_dump())}, found, notes)
 
 

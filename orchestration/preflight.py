@@ -25,6 +25,7 @@ class Order:
     setup: setup.Setup
     agent: str
     push: bool
+    look_ahead: int | None = None  # in place of the setting
     executors: dict[str, str] = field(default_factory=dict)  # of the tasks that name their own
     gates: dict[str, str] = field(default_factory=dict)  # of each story
 

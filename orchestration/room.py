@@ -106,7 +106,7 @@ class Room:
             **environment.build(search_path=search_path, patterns=patterns, temp=self.scratch / "tmp", cache=cache),
             **self.worktree.variables(),
             **env,
-            owned.MARKER: job.attempt.token,
+            owned.MARKER: (marker := f"{job.attempt.token}-{self.scratch.name}"),  # One attempt may have several rooms.
         }
         with ExitStack() as held:
             if is_confined(job):
@@ -115,7 +115,7 @@ class Room:
             else:
                 held.enter_context(trespass.watched(job, self.worktree))
             if not is_confined(job) or sys.platform != "linux":
-                held.callback(owned.end_marked, job.attempt.token)
+                held.callback(owned.end_marked, marker)
             yield argv, env
 
     def _access(self, cache: Path) -> Access:

@@ -121,7 +121,7 @@ def reread(session: "Session", stored: Sequence["StoredAgent"], search_path: str
     """The set-up as the user has it now. Only a person's own act, a retry or a new `dera run`, comes here."""
     setup = read(session.checkout.path, search_path or session.search_path, stored, session.app)
     if not search_path and not setup.config.agent(["default"]).adapter:
-        setup.config.agents.setdefault("default", session.config.agent(["default"]))
+        setup.config.agents.setdefault("default", session.config.agent(["default"]).model_copy())
     setup.choose_programs(session.checkout.path, _executors(session))
     if not search_path and setup.config.pay_with == session.config.pay_with:
         setup.accounts = {}  # An answer can come from any shell, or from the server, and does not choose who pays.

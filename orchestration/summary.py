@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Count, F, Q, Sum
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from orchestration import ahead
 from orchestration.bob import surface
 from orchestration.models import Checkpoint, Cost, Session
 from orchestration.paths import TEMPLATES
@@ -75,6 +76,7 @@ def summarise(session: Session) -> dict[str, Any]:
             for checkpoint in session.checkpoints.exclude(answered_by="")
         ],
         "notes": list(session.events.filter(kind="note").values_list("message", flat=True)),
+        "look_ahead": ahead.account(session, spend_of),
         "cost": spend.as_json() | {"text": str(spend)},
     }
 

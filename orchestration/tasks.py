@@ -9,10 +9,11 @@ from orchestration.caps import Capped
 from orchestration.engine import chains, leases, setbacks
 from orchestration.engine.branch import Overtaken
 from orchestration.engine.job import Interrupted, Job, PhaseError
-from orchestration.engine.states import tell
+from orchestration.engine.states import move, tell
 from orchestration.git.run import GitError
 from orchestration.models import Attempt
 from orchestration.phases import PHASES
+from orchestration.phases.stacking import TooEarly
 from sdd.models import EDITING
 
 logger = logging.getLogger(__name__)
@@ -49,6 +50,8 @@ def _run(job: Job) -> None:
     except (Interrupted, Overtaken) as stop:
         with job.concluding(Attempt.Outcome.OVERTAKEN if isinstance(stop, Overtaken) else Attempt.Outcome.INTERRUPTED):
             job.work.refresh_from_db()
+            if isinstance(stop, TooEarly):
+                move(job.session, job.task, "it waits for its dependencies to land", patient=True)
             if isinstance(stop, Interrupted):
                 tell(job.session, "interrupted", f"The worker stopped during {job.phase}.", job.attempt.task)
     except Capped as stop:

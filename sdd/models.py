@@ -247,8 +247,12 @@ class Task(Work):
     removed = models.PositiveIntegerField(default=0)
     checks = models.CharField(max_length=20, blank=True, help_text="How this revision fared in them, in a word.")
     conflicts = models.JSONField(default=list, blank=True)
-    clashes = models.JSONField(default=list, blank=True, help_text="Its commit and the branch's, at each repair.")
+    clashes = models.JSONField(
+        default=list, blank=True, help_text="Its base, its commit and the branch's, at each repair."
+    )
     saved = models.JSONField(default=dict, blank=True, help_text="Its unfinished edits, for another machine.")
+    ahead_of = models.JSONField(default=list, blank=True, help_text="The tasks that it began on before they landed.")
+    patient = models.BooleanField(default=False, help_text="It waits for its dependencies, whatever `look_ahead` says.")
     doubts = models.JSONField(default=list, blank=True, help_text="What a person has to allow before it lands.")
     consults = models.JSONField(default=dict, blank=True, help_text="The knowledge base's answers, by agent.")
     conversation = models.CharField(max_length=100, blank=True)

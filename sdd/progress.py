@@ -1,3 +1,5 @@
+from collections.abc import Collection
+
 from django.db.models import Q, QuerySet
 
 from sdd.models import FINAL, Status, Story, Task
@@ -13,13 +15,18 @@ def all_done(tasks: QuerySet[Task]) -> bool:
     return not wanted(tasks).filter(mark=Mark.OPEN).exclude(status=Status.DONE).exists()
 
 
-def progress_of(story: Story, landing: Task | None = None) -> Progress:
-    """The marks that the plan should hold once `landing` has landed; without one, now that the work has stopped."""
+def progress_of(story: Story, landing: Task | None = None, after: Collection[Task] = ()) -> Progress:
+    """The marks that the plan should hold once `landing` has landed; without one, now that the work has stopped.
+
+    The tasks in `after` are taken to have landed before it.
+    """
     # A trunk's plan also tells of the stories that have joined it.
     own = Q(story=story) if story.key else Q(story__epic=story.epic_id) & (Q(story=story) | Q(story__joined=True))
-    tasks = wanted(Task.objects.filter(own | Q(pk=landing.pk) if landing else own)).values_list(
+    rows = wanted(Task.objects.filter(own | Q(pk=landing.pk) if landing else own)).values_list(
         "key", "status", "source", "blocked_by", "digest", "steps", "mark", named=True
     )
+    foreseen = {task.key for task in after}
+    tasks = [row._replace(status=Status.DONE) if row.key in foreseen else row for row in rows]
     others = [task for task in tasks if landing is None or task.key != landing.key]
     planned = [task for task in tasks if task.digest]
     left = [task for task in others if task.status != Status.DONE]

@@ -5,6 +5,7 @@ from rest_framework import serializers
 from rest_framework.serializers import BooleanField, CharField, IntegerField, ModelSerializer, Serializer
 
 from orchestration.bob import editing, requests
+from orchestration.config import MOST_AHEAD
 from orchestration.models import Checkpoint, CiResult, Event, Session
 from sdd.models import CheckRun, Document, Epic, Project, Story, Task, Verdict
 
@@ -168,12 +169,13 @@ class StartSerializer(Strict):
     agent = CharField(max_length=200, required=False, allow_blank=True)
     push = BooleanField(required=False)
     fresh = BooleanField(required=False)
+    look_ahead = serializers.IntegerField(min_value=0, max_value=MOST_AHEAD, required=False)
 
     def validate(self, values: dict[str, Any]) -> dict[str, Any]:
         values = super().validate(values)
         if ("plan" in values) == ("request" in values):
             raise serializers.ValidationError({"plan": "Give either a plan or a request."})
-        if misplaced := values.keys() & ({"yes"} if "plan" in values else {"tag", "agent"}):
+        if misplaced := values.keys() & ({"yes"} if "plan" in values else {"tag", "agent", "look_ahead"}):
             raise serializers.ValidationError(dict.fromkeys(misplaced, "This does not go with the other fields."))
         return values
 

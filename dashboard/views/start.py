@@ -16,6 +16,8 @@ from dashboard.models import Scope
 from dashboard.views.frame import frame, page
 from sdd.models import Project, Task
 
+SWITCHED_ON = 3  # levels
+
 
 class ProjectForm(forms.Form):
     path = forms.CharField(label=_("Repository folder"), max_length=1000)
@@ -36,7 +38,15 @@ class RunForm(forms.Form):
         label=_("Agent"), required=False, max_length=200, help_text=_("Optional: a definition from .claude/agents/.")
     )
     tag = forms.CharField(label=_("Tag"), required=False, max_length=200, help_text=_("Optional: a Taskmaster tag."))
+    look_ahead = forms.BooleanField(
+        label=_("Look ahead: start tasks on work that is still under review"),
+        required=False,
+        help_text=_("Quicker. What is spent on such a task is at risk until its dependencies have landed."),
+    )
     fresh = forms.BooleanField(label=_("Start afresh, ending an earlier run of this plan"), required=False)
+
+    def clean_look_ahead(self) -> int | None:
+        return SWITCHED_ON if self.cleaned_data["look_ahead"] else None
 
 
 @requires(Scope.RUN)

@@ -149,12 +149,16 @@ def run(
     yes: Yes = False,
     push: Annotated[bool, Option("--push", help="Push the branch to origin at the end.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Start another run of this plan.")] = False,
+    look_ahead: Annotated[
+        int | None, Option(min=0, max=1000, help="Levels of tasks that may start on work under review.", metavar="N")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Run a plan to a proven branch, or go on with its unfinished run."""
     from orchestration import preflight
 
     order = preflight.check(plan, repo, tag=tag, agent=agent, push=push, stored=_stored_agents)
+    order.look_ahead = look_ahead
     open_database()
     from dera.cli import foreground
 

@@ -13,7 +13,9 @@ from sdd.text import printable
 
 def dropped_lines(job: Job) -> Iterator[Signal]:
     clone, task = job.clone, job.task
-    for own, landed in task.clashes:
+    for start, own, landed in task.clashes:
+        if task.ahead_of:  # What it was built on is in no branch's history.
+            landed = clone.scratch(f"{landed}^{{tree}}", start)
         commits = clone.common_base(own, landed), own, landed, task.commit
         for path in clone.merge(landed, own).conflicts:
             if LOCK_FILE.search(path):  # It is made anew, and not merged.

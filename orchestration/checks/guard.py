@@ -53,7 +53,7 @@ class Guard:
             yield from self._read_the_diff(change.path)
 
     def replay(self) -> Iterator[Signal]:
-        if not self.job.story.has_tests or not (tree := self._base_suite_on_new_code()):
+        if not (self.job.story.has_tests or self.job.task.ahead_of) or not (tree := self._base_suite_on_new_code()):
             return
         now = {run.name: run for run in self.proof.runs}
         checks = {
@@ -73,7 +73,11 @@ class Guard:
 
     @cached_property
     def before(self) -> dict[str, list[Case]]:
-        runs = CheckRun.objects.filter(story__epic=self.job.story.epic_id, tree=self.job.clone.tree(self.base))
+        runs = CheckRun.objects.filter(
+            story__epic=self.job.story.epic_id, tree=(tree := self.job.clone.tree(self.base))
+        )
+        if self.unasked and self.job.task.ahead_of and not runs.exists():  # Its base is on no branch yet.
+            prove.prove(self.job, tree, self.base)
         return {run.name: run.cases or [] for run in runs.defer(None)}
 
     def _read_the_diff(self, path: str) -> Iterator[Signal]:

@@ -106,16 +106,17 @@ class Turn:
     def _tasks(self, story: Story) -> bool:
         """Start those that can start. True once none is left."""
         session, live = self.session, self.tasks[story.pk]
-        rows = story.tasks.exclude(status__in=FINAL).values_list(*schedule.Candidate._fields)
-        unfinished = [schedule.Candidate(*row) for row in rows]
+        unfinished = list(schedule.order_of(story).tasks.values())
         slots = self._free + self.slots[story.pk]
-        for candidate in list(schedule.choose(unfinished, live, slots, timezone.now())):
+        for candidate, ahead_of in list(schedule.choose(unfinished, live, slots, timezone.now(), session.look_ahead)):
             if not disk.admits(session):
                 break
             task = Task.objects.get(pk=candidate.pk)
-            if task.status == Status.PENDING or task.not_before:
-                move(session, task, f"{task.phase} starts", status=Status.RUNNING, not_before=None)
-            chains.start(session, story, task, task.phase)
+            if task.status == Status.PENDING or task.not_before or not set(ahead_of) <= set(task.ahead_of):
+                said = f"{task.phase} starts" + f", ahead of {', '.join(ahead_of)}" * bool(ahead_of)
+                built_on = list(dict.fromkeys([*task.ahead_of, *ahead_of]))
+                move(session, task, said, status=Status.RUNNING, not_before=None, ahead_of=built_on)
+            chains.start(session, story, task, task.phase, ahead=bool(ahead_of))
             self._count(story.pk, task.pk, task.phase)
         if live or Phase.RECORD in self.phases[story.pk]:
             return False

@@ -6,7 +6,7 @@ from orchestration.bob import surface
 from orchestration.engine import release
 from orchestration.engine.states import IllegalMove, move, tell
 from orchestration.models import Checkpoint, Session
-from sdd.models import CheckRun, Phase, Status, Story, Task
+from sdd.models import FINAL, CheckRun, Phase, Status, Story, Task
 
 GATES = {Phase.QA, Phase.REVIEW}
 
@@ -64,6 +64,8 @@ def move_branch(
         raise IllegalMove(f"No person has allowed what {task.key} does to the tests, or to other tasks' lines.")
     if joining and not _passed_quality_gate(joining):
         raise IllegalMove(f"{joining.key} does not hold its quality gate's verdict for this commit.")
+    if task and story.tasks.filter(key__in=task.depends_on).exclude(status__in=FINAL).exists():
+        raise Overtaken
     config = session.config
     if (config.checks and config.checks != proof.checks) or not Story.objects.filter(pk=story.pk, head=old).update(
         head=commit

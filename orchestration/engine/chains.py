@@ -24,9 +24,9 @@ FOLLOWS: dict[str, str] = {
 }
 
 
-def start(session: Session, story: Story, task: Task | None, phase: str) -> None:
+def start(session: Session, story: Story, task: Task | None, phase: str, *, ahead: bool = False) -> None:
     """It is sent once it has a worker."""
-    Attempt.objects.create(session=session, story=story, task=task, phase=phase, stretch=uuid.uuid4())
+    Attempt.objects.create(session=session, story=story, task=task, phase=phase, stretch=uuid.uuid4(), ahead=ahead)
 
 
 def publish(attempt: Attempt) -> None:

@@ -80,6 +80,8 @@ class Job:
             yield
             task = attempt.task
             goes_on = bool(task and task.status == Status.RUNNING and task.phase == chains.FOLLOWS.get(self.phase))
+            if goes_on and (attempt.ahead or self.phase == Phase.CHECK) and self.session.look_ahead:
+                goes_on = False  # Its dependants may start now, or it may have to be parked.
             if goes_on:
                 place = {"session": self.session, "story": self.story, "task": task}
                 Attempt.objects.create(**place, phase=self.task.phase, stretch=attempt.stretch, worker=attempt.worker)

@@ -124,13 +124,19 @@ class Clone:
         return sum(added for added, _ in numbers), sum(removed for _, removed in numbers)
 
     def commit(self, tree: str, parent: str, message: str, author: Identity = DERA, merged: str = "") -> str:
+        commit = self.scratch(tree, parent, message, author, merged)
+        self.unshared.append(commit)
+        return commit
+
+    def scratch(
+        self, tree: str, parent: str, message: str = "Under way", author: Identity = DERA, merged: str = ""
+    ) -> str:
+        """A commit that no other machine needs, unless as another's parent."""
         name, email = author
         env = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}
         env |= {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
         parents = ["-p", parent, *(["-p", merged] if merged else [])]
-        commit = self.git("commit-tree", "--no-gpg-sign", tree, *parents, stdin=message, env=env)
-        self.unshared.append(commit)
-        return commit
+        return self.git("commit-tree", "--no-gpg-sign", tree, *parents, stdin=message, env=env)
 
     def common_base(self, one: str, other: str) -> str:
         return self.git.run("merge-base", one, other, ok=(0, 1))[1].strip()

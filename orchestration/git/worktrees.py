@@ -278,7 +278,7 @@ def borrow(clone: Clone, kind: str, owner: str = "", reserved: Collection[str] =
     """A worktree for the caller alone. `owner` gets its last one back, and none is taken from a `reserved` owner."""
     (clone.folder / "trees").mkdir(exist_ok=True)
     pool = [Worktree(clone, file.stem) for file in sorted(clone.folder.glob(f"trees/{kind}-*.json"))]
-    pool.sort(key=lambda tree: tree.state.owner != owner)
+    pool.sort(key=lambda tree: (not owner or tree.state.owner != owner, not tree.path.exists(), not tree.state.setup))
     new = (Worktree(clone, f"{kind}-{number}") for number in itertools.count(1))
     for tree in itertools.chain(pool, new):
         try:

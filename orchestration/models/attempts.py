@@ -33,6 +33,7 @@ class Attempt(models.Model):
     )
     phase = models.CharField(_("phase"), max_length=20, choices=Phase)
     stretch = models.UUIDField(help_text="Names the Celery chain that carries it.")
+    ahead = models.BooleanField(default=False, help_text="It builds on work that has not landed.")
     token = models.CharField(max_length=32, blank=True)
     worker = models.CharField(max_length=100, blank=True, help_text="The runtime root that it is given to.")
     process = models.TextField(blank=True)

@@ -1,4 +1,5 @@
-from functools import cached_property
+import json
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from django.conf import settings
@@ -16,6 +17,12 @@ BOB = "bob"  # the format of an epic that began as a request
 
 def clone_of(project: Project) -> Clone:
     return Clone(settings.DERA_HOME / "projects" / str(project.pk), settings.GIT_URL)
+
+
+@lru_cache(maxsize=64)
+def _config(text: str) -> Config:
+    """The engine asks for it many times in each step. Nobody changes the object."""
+    return Config.model_validate_json(text)
 
 
 def this_root() -> str:
@@ -54,6 +61,9 @@ class Session(models.Model):
     app = models.TextField(blank=True, help_text="Whose settings apply, in a monorepo.")
     yes = models.BooleanField(default=False, help_text="Routine questions answer themselves.")
     educational = models.BooleanField(null=True, blank=True, help_text="Null leaves it to the settings.")
+    chosen_look_ahead = models.PositiveSmallIntegerField(
+        null=True, blank=True, help_text="Null leaves it to the settings."
+    )
     granted = models.JSONField(default=list, blank=True, help_text="The signals that people have said GO to.")
     push = models.CharField(max_length=10, choices=Push, default=Push.NO)
     pushed = models.CharField(max_length=64, blank=True, help_text="The commit that the remote has.")
@@ -75,7 +85,7 @@ class Session(models.Model):
 
     @property
     def config(self) -> Config:
-        return Config.model_validate(self.configuration)
+        return _config(json.dumps(self.configuration))
 
     @property
     def trunk(self) -> Story:
@@ -89,6 +99,10 @@ class Session(models.Model):
     @property
     def tasks(self) -> models.QuerySet[Task]:
         return Task.objects.filter(story__epic=self.epic_id)
+
+    @property
+    def look_ahead(self) -> int:
+        return self.config.look_ahead if self.chosen_look_ahead is None else self.chosen_look_ahead
 
     @property
     def is_confined(self) -> bool:

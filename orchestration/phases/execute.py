@@ -13,6 +13,7 @@ from orchestration.engine.job import Job, PhaseError
 from orchestration.engine.states import move, tell
 from orchestration.models import Attempt
 from orchestration.phases import reproduce
+from orchestration.phases.stacking import ground, moved
 from sdd.models import Phase, Status, Task
 from sdd.text import printable
 
@@ -23,6 +24,7 @@ FRESH_START = {Failure.CONVERSATION_LOST, Failure.CONTEXT_TOO_LONG}
 def run(job: Job) -> None:
     task, clone = job.task, job.clone
     if task.by_hand and job.phase == Phase.DEVELOP:
+        ground(job)  # Nobody is asked to do it ahead of its turn.
         with job.concluding(Attempt.Outcome.WAITING):
             questions.by_hand(job.session, task)
         return
@@ -73,21 +75,22 @@ def revision(job: Job, base: str, commit: str) -> tuple[dict[str, Any], str]:
     added, removed = clone.size(base, commit)
     fields = {"revision": task.revision + 1, "base": base, "commit": commit, "exempt": False, "checks": ""}
     if task.commit and base != task.base:
-        fields["clashes"] = [*task.clashes, [task.commit, base]]
+        fields["clashes"] = [*task.clashes, [task.base, task.commit, base]]
     return fields | {"added": added, "removed": removed}, printable(", ".join(change.path for change in discarded))
 
 
 def starting_point(job: Job) -> tuple[str, str, str, bool]:
     """The base, the commit to edit, git's account of the conflicts in it, and whether it holds unfinished edits."""
-    task, head, clone = job.task, job.story.head, job.clone
+    task, clone = job.task, job.clone
     take_over(job)
     if saved := clone.git.resolve(f"refs/dera/{task.work_ref}"):
         return clone.git.resolve(f"{saved}^"), saved, "", True
-    if not task.commit:
-        return head, head, "", False
-    if (task.phase != Phase.REPAIR and not task.carries) or task.base == head:
+    if task.commit and task.phase != Phase.REPAIR and not task.carries:
         return task.base, task.commit, "", False
-    merge = clone.merge(head, task.commit)
+    head = job.story.head if job.phase == Phase.ATTACH else ground(job)[0]
+    if not task.commit or task.base == head:
+        return head, task.commit or head, "", False
+    merge = moved(job, task, head)
     return head, clone.commit(merge.tree, head, "Merged for repair"), merge.messages, False
 
 
@@ -97,7 +100,9 @@ def _landed(job: Job) -> list[Task]:
     if job.phase == Phase.REPAIR:
         began = job.task.attempts.earliest("pk").published_at
         return list(done.filter(attempts__phase=Phase.LAND, attempts__ended_at__gte=began).distinct())
-    return list(done.filter(key__in=job.task.depends_on))
+    return list(
+        job.story.tasks.filter(key__in=job.task.depends_on).exclude(status__in=[Status.SKIPPED, Status.CANCELLED])
+    )
 
 
 def _protected(job: Job) -> set[str]:

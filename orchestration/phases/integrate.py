@@ -4,6 +4,7 @@ The check phase builds it too, plan marks included. So a clash is found before a
 nothing overtakes lands on the proof that it already has.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,10 @@ from orchestration.engine.feedback import CHECKS, MERGE, Feedback
 from orchestration.engine.job import Job
 from orchestration.git.clone import Change
 from orchestration.models import Attempt
-from sdd.formats import write_progress
+from orchestration.phases.queue import checking_ahead
+from orchestration.phases.stacking import TooEarly, ground, moved, with_marks
 from sdd.gates import is_test
-from sdd.models import CheckRun, Phase, Story
-from sdd.plan import Progress
+from sdd.models import CheckRun, Phase
 from sdd.progress import progress_of
 from sdd.text import printable
 
@@ -38,7 +39,7 @@ class Candidate:
 
 def integrate(job: Job) -> Candidate | None:
     """None if it cannot land as it is. The attempt has then been concluded."""
-    task, clone, head = job.task, job.clone, job.story.head
+    task, clone, (head, beneath) = job.task, job.clone, ground(job)
     commit = task.commit
     if task.conflicts and (
         marked := set(clone.with_markers(commit)) & {c.path for c in clone.changes(task.base, commit)}
@@ -48,7 +49,7 @@ def integrate(job: Job) -> Candidate | None:
         )
         return None
     if task.base != head:
-        merge = clone.merge(head, commit)
+        merge = moved(job, task, head)
         if merge.conflicts:
             task.repairs = 0  # The last repair did its job. This is a new clash, and landings are finite.
             summary = f"It conflicts with work that landed first, in {', '.join(merge.conflicts)}."
@@ -62,32 +63,16 @@ def integrate(job: Job) -> Candidate | None:
             feedback = Feedback(gate=CHECKS, summary=summary, nothing_changed=True)
             setbacks.correct(job.session, task, feedback, base=head, commit=commit, checks="failed")
         return None
-    tree = with_marks(job, clone.tree(commit), progress_of(job.story, landing=task))
-    proof = prove(job, tree, head)
+    tree = with_marks(job, clone.tree(commit), progress_of(job.story, landing=task, after=beneath))
+    with checking_ahead(job, tree) if job.phase == Phase.LAND else nullcontext():
+        proof = prove(job, tree, head)
     candidate = Candidate(head, commit, changes, proof, proof.word(job.story))
     if objections := candidate.proof.objections(job.story):
+        if beneath and prove(job, clone.tree(head), head).objections(job.story):
+            raise TooEarly
         _refuse(job, candidate, objections)
         return None
     return candidate
-
-
-def with_marks(job: Job, tree: str, progress: Progress, whose: Story | None = None) -> str:
-    story, before = whose or job.story, {}
-    if not story.format:
-        return tree
-    if story.plan_edits:
-        texts = {path: text for path, text in story.plan_edits.items() if text is not None}
-        tree = job.clone.with_files(tree, texts, story.plan_edits.keys() - texts.keys())
-
-    def read(name: str) -> str | None:
-        path = story.beside_plan(name)
-        before[name] = job.clone.read(tree, path) if path in story.plan_files else None
-        return before[name]
-
-    files = write_progress(story.format, read, story.plan_path.rpartition("/")[2], story.epic.tag, progress)
-    return job.clone.with_files(
-        tree, {story.beside_plan(name): text for name, text in files.items() if before[name] not in {None, text}}
-    )
 
 
 def _refuse(job: Job, candidate: Candidate, objections: list[CheckRun]) -> None:
@@ -97,6 +82,8 @@ def _refuse(job: Job, candidate: Candidate, objections: list[CheckRun]) -> None:
     unknown_runner = not candidate.proof.checks and any(is_test(change.path) for change in candidate.changes)
     if no_suite and (unknown_runner or not any(map(is_test, task.files))):
         with job.concluding(Attempt.Outcome.WAITING):
+            if task.ahead_of and not task.patient:  # Only the branch itself can show that there are none.
+                raise TooEarly
             if job.story.head != candidate.head or not candidate.proof.objections(job.story):
                 raise Overtaken  # A suite may have landed, or the question been answered, meanwhile.
             questions.no_tests(job.session, task, objections)

@@ -7,8 +7,8 @@ from orchestration.engine.branch import Overtaken, move_branch
 from orchestration.engine.job import Job
 from orchestration.engine.states import move
 from orchestration.models import Attempt
-from orchestration.phases.integrate import with_marks
 from orchestration.phases.land import message
+from orchestration.phases.stacking import with_marks
 from sdd.formats import story_file
 from sdd.models import Phase, Status
 from sdd.progress import all_done, progress_of

@@ -4,14 +4,21 @@ from orchestration.bob import asks, surface
 from orchestration.checks.guard import Guard
 from orchestration.engine.branch import Overtaken, Proof, move_branch
 from orchestration.engine.job import Job
+from orchestration.engine.states import move
 from orchestration.models import Attempt
 from orchestration.phases.integrate import integrate
-from sdd.models import Phase, Task
+from sdd.models import Phase, Status, Task
 
 ALLOWED: dict[str, str] = {surface.Kind.TESTS: "changed tests", surface.Kind.DROPPED: "lines lost in a merge"}
 
 
 def run(job: Job) -> None:
+    if gone := _built_on_what_was_left_out(job):
+        with job.concluding(Attempt.Outcome.OVERTAKEN):
+            # Its own key stands in for theirs, since its base still holds their changes.
+            again = {"phase": Phase.CHECK, "revision": job.task.revision + 1, "ahead_of": [job.task.key]}
+            move(job.session, job.task, f"it was judged on top of {gone}, and is judged again without", **again)
+        return
     candidate = integrate(job)
     if candidate is None:
         return
@@ -31,6 +38,11 @@ def run(job: Job) -> None:
         job.clone.keep(f"stories/{job.story.pk}/{commit}", commit)
     with job.concluding(Attempt.Outcome.PASSED):
         move_branch(job.session, job.story, old=candidate.head, commit=commit, proof=proof, task=task)
+
+
+def _built_on_what_was_left_out(job: Job) -> str:
+    out = job.story.tasks.filter(key__in=job.task.ahead_of, status__in=[Status.SKIPPED, Status.CANCELLED])
+    return ", ".join(out.values_list("key", flat=True)) if job.task.ahead_of else ""
 
 
 def _message(task: Task, proof: Proof) -> str:

@@ -6,6 +6,7 @@ from django.conf import settings
 
 from orchestration.bob import flow
 from orchestration.checks.prove import prove
+from orchestration.checks.warming import warming
 from orchestration.engine import questions
 from orchestration.engine.branch import adopt
 from orchestration.engine.job import Job
@@ -25,7 +26,8 @@ def run(job: Job) -> None:
         return
     head = job.story.head
     briefing.warm_up(job)
-    proof = prove(job, job.clone.tree(head), head, baseline=True)
+    with warming(job):
+        proof = prove(job, job.clone.tree(head), head, baseline=True)
     # With no command at all, or a plan that sets out to write tests, only the first task's tree can tell.
     faults = [
         run

@@ -5,7 +5,7 @@ from orchestration.engine.branch import move_branch
 from orchestration.engine.job import Job, PhaseError
 from orchestration.engine.states import move
 from orchestration.models import Attempt
-from orchestration.phases.integrate import with_marks
+from orchestration.phases.stacking import with_marks
 from sdd.models import Phase
 from sdd.progress import progress_of
 

@@ -59,10 +59,10 @@ def end(process: subprocess.Popen[bytes]) -> int:
 
 
 def end_marked(token: str) -> None:
-    """Kill what inherited this owner's marker. Without a pid namespace, that finds descendants that left the group."""
+    """Kill all whose marker begins so. Without a pid namespace, that finds descendants that left the group."""
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            if process.environ().get(MARKER) == token:
+            if process.environ().get(MARKER, "").startswith(token):
                 process.kill()
 
 

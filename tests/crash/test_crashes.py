@@ -14,7 +14,7 @@ from tests.support.world import PLAN, alive, until
 
 SHARES = {"worker": 16, "launcher": 12, "redis": 8, "web": 6, "drop": 2, "duplicate": 1}  # runs in a sweep
 SAMPLE = [
-    ("plan", "worker", 0, 24),
+    ("ahead", "worker", 0, 24),
     ("plan", "launcher", 1, 48),
     ("plan", "redis", 2, 48),
     ("plan", "web", 4, 48),
@@ -24,7 +24,7 @@ SAMPLE = [
 ]
 SWEEP = [
     (work, victim, share, shares)
-    for work in ("plan", "bob")
+    for work in ("plan", "ahead", "bob")
     for victim, shares in SHARES.items()
     for share in range(shares)
 ]
@@ -59,6 +59,14 @@ def a_plan(place):
     return ["run", PLAN], {"T1": 0, "T2": 0, "T3": 1}
 
 
+def looking_ahead(place):
+    command, corrections = a_plan(place)
+    script = json.loads((place.shared / "script.json").read_text())
+    place.plan({"T1": "T3", "T2": "T3", "T3": ""}, completion=["It works."])  # Now the corrected one comes first.
+    place.script(script | {"T3 qa": [f"sleep 1; {verdict_by_content()}"]})
+    return [*command, "--look-ahead", "3"], corrections
+
+
 def a_request(place):
     """Planning, two stories with their gates and joins, and a pull request."""
     place.planned([story("S1"), story("S2", ["S1"])], {"develop": [EDIT]})
@@ -75,7 +83,7 @@ def left_running(place):
 
 def test_a_run_comes_out_the_same(place, request, work, victim, share, shares):
     place.add_remote()
-    command, corrections = {"plan": a_plan, "bob": a_request}[work](place)
+    command, corrections = {"plan": a_plan, "ahead": looking_ahead, "bob": a_request}[work](place)
     struck = place.folder / "struck"
     struck.mkdir()
     orders = {"folder": str(struck), "victim": victim, "share": share, "shares": shares}

@@ -196,7 +196,8 @@ def test_prose_skips_the_gates_only_if_no_code_was_asked_for(world):
 def test_green_alone_and_red_together_is_repaired(world, slow):
     world.write({"lib.py": "def old():\n    return 1\n"})
     world.plan({"T1": "", "T2": ""})
-    wait = f"until git --git-dir='{world.repo}/.git' show dera/feature:lib.py | grep -q new; do sleep .1; done"
+    delivered = "$(git for-each-ref --format='%(objectname)' refs/dera/delivered)"
+    wait = f"until git grep -q new {delivered} -- lib.py; do sleep .1; done"
     caller = write("test_caller.py", passing_test("import lib; lib.old()"))
     started = f'until [ -e "$SHARED/call-T2-{slow}-0.json" ]; do sleep .1; done'
     world.script(

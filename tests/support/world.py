@@ -148,7 +148,7 @@ class World:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=400,
+            timeout=240,
         )
         assert expect is None or done.returncode == expect, (
             f"{done.returncode}\n{done.stdout}\n{done.stderr}\n{self.logs()}"

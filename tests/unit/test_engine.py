@@ -153,11 +153,14 @@ def test_any_graph_runs_to_its_end_within_its_slots_order_and_files(data, size, 
     files = {key: data.draw(st.lists(st.sampled_from(["a", "b", "d/", "d/x"]), max_size=2)) for key in graph}
     ranks = chain_lengths(graph)
     tasks = {
-        int(k): Candidate(int(k), k, "pending", "develop", 0, ranks[k], 0, graph[k], files[k], [], None) for k in graph
+        int(k): Candidate(
+            int(k), k, "pending", "develop", 0, ranks[k], 0, graph[k], files[k], [], None, timezone.now(), False
+        )
+        for k in graph
     }
     live = set()
     while tasks:
-        for task in list(choose(list(tasks.values()), live, slots, timezone.now())):
+        for task, _ in list(choose(list(tasks.values()), live, slots, timezone.now())):
             assert not {int(key) for key in task.depends_on} & set(tasks)
             tasks[task.pk] = task._replace(status="running")
             live.add(task.pk)

@@ -67,9 +67,11 @@ class Engine(RuleBasedStateMachine):
     def session(self):
         return Session.objects.get(pk=self.pk)
 
-    @initialize(graph=st.lists(st.sets(st.integers(0, 2), max_size=2), min_size=1, max_size=4))
-    def plan(self, graph):
-        Session.objects.update(configuration=self.session.configuration | {"max_parallel": SLOTS})
+    @initialize(
+        graph=st.lists(st.sets(st.integers(0, 2), max_size=2), min_size=1, max_size=4), levels=st.integers(0, 2)
+    )
+    def plan(self, graph, levels):
+        Session.objects.update(configuration=self.session.configuration | {"max_parallel": SLOTS, "look_ahead": levels})
         for number, after in enumerate(graph):
             TaskFactory(story=self.story, key=f"T{number}", depends_on=[f"T{n}" for n in after if n < number])
         control.resume(self.pk, SOMEONE)
@@ -122,6 +124,9 @@ class Engine(RuleBasedStateMachine):
             latest = dict(task.verdicts.filter(revision=task.revision).values_list("gate", "passed"))
             assert latest == {Phase.QA: True, Phase.REVIEW: True}
             assert not surface.doubts(session, task)
+            assert not session.tasks.filter(
+                key__in=task.depends_on, status=Status.DONE, updated_at__gt=task.updated_at
+            ).exclude(events__message__contains="taken up again")
         assert session.status != Session.Status.DONE or not session.tasks.exclude(status=Status.DONE).filter(
             optional=False
         )
