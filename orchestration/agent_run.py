@@ -29,7 +29,7 @@ from orchestration.engine.states import tell
 from orchestration.git.worktrees import Worktree, borrow
 from orchestration.knowledge import mcp
 from orchestration.knowledge.briefing import Briefing
-from orchestration.models import Cost
+from orchestration.models import Checkpoint, Cost
 from orchestration.process import environment
 from orchestration.process.watch import End, Limits
 from orchestration.room import is_confined, open_room
@@ -55,7 +55,8 @@ def workplace(job: Job) -> Iterator[Worktree]:
     if job.phase != Phase.ATTACH:  # Work that has to wait takes none.
         names = cast(job)
         providers.choose(job, job.config.agent(names))
-        caps.admit(job, next(filter(None, names)))
+        if job.session.checkpoints.filter(answer="", kind=Checkpoint.Kind.CAP).exists():
+            caps.admit(job, next(filter(None, names)))
     owner = f"task-{job.attempt.task_id}" if job.attempt.task_id else ""
     with borrow(job.clone, "work", owner, reserved_for(job)) as worktree:
         worktree.save()  # what an attempt that was killed left there

@@ -4,13 +4,12 @@ A run is booked before it starts, and sets aside its share of the dollars and ho
 side by side cannot each spend the same remainder.
 """
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cached_property
-from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, F, Max, Q, Sum
+from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
 from orchestration.agents.protocol import Failure, Reply, Usage
@@ -21,6 +20,7 @@ from orchestration.models import Checkpoint, Cost
 
 DAY, HOUR = timedelta(days=1), 3600
 RUNNING = Q(seconds=None, attempt__ended_at=None)
+SUMS = ["usd", "input_tokens", "output_tokens", "seconds", "allowed_usd", "allowed_seconds"]
 UNITS = {"usd": "${:,.2f}", "tokens": "{:,} tokens", "runs": "{:,} agent runs", "hours": "{:,.3g} agent hours"}
 
 
@@ -36,23 +36,7 @@ class Meter:
     scope: str
     key: str  # of its checkpoint. A GO there sets it back to zero.
     cap: Cap
-    costs: Q
-    answers: Q
-
-    @cached_property
-    def used(self) -> dict[str, Any]:
-        allowed = Checkpoint.objects.filter(self.answers, key=self.key, answer=Checkpoint.Option.GO)
-        since = allowed.aggregate(last=Max("answered_at"))["last"]
-        totals = Cost.objects.filter(self.costs, Q(created_at__gt=since) | RUNNING if since else Q()).aggregate(
-            dollars=Sum("usd", default=0),
-            tokens=Sum(F("input_tokens") + F("output_tokens"), default=0),
-            runs=Count("pk"),
-            hours=Sum("seconds", default=0) / HOUR,
-            running=Count("pk", filter=RUNNING),
-            held_usd=Sum("allowed_usd", filter=RUNNING, default=0),
-            held_hours=Sum("allowed_seconds", filter=RUNNING, default=0) / HOUR,
-        )
-        return totals | {"usd": totals["dollars"]}
+    used: Counter[str] = field(default_factory=Counter)
 
     @property
     def reached(self) -> list[str]:
@@ -73,14 +57,29 @@ class Meter:
 
 
 def meters(job: Job, agent: str) -> list[Meter]:
-    caps, task, today = job.config.caps, job.attempt.task_id, Q(created_at__gt=timezone.now() - DAY)
-    own = Q(session=job.session)
-    return [
-        Meter("day", "cap-day", caps.day, today, Q()),
-        Meter("agent", f"cap-agent-{agent}"[:100], caps.agent, today & Q(agent=agent), Q()),
-        Meter("epic", "cap-epic", caps.epic, Q(attempt__session=job.session), own),
-        *([Meter("task", f"cap-task-{task}", caps.task, Q(attempt__task=task), own)] if task else []),
+    caps, task, session, yesterday = job.config.caps, job.attempt.task_id, job.session, timezone.now() - DAY
+    scopes = [
+        (Meter("day", "cap-day", caps.day), Q(created_at__gt=yesterday)),
+        (Meter("agent", f"cap-agent-{agent}"[:100], caps.agent), Q(created_at__gt=yesterday, agent=agent)),
+        (Meter("epic", f"cap-epic-{session.pk}", caps.epic), Q(attempt__session=session.pk)),
+        *([(Meter("task", f"cap-task-{task}", caps.task), Q(attempt__task=task))] if task else []),
     ]
+    allowed = Checkpoint.objects.filter(key__in=[meter.key for meter, _ in scopes], answer=Checkpoint.Option.GO)
+    since = dict(allowed.values_list("key", "answered_at"))
+    counts = {
+        f"in_{meter.scope}": own & (Q(created_at__gt=since[meter.key]) | RUNNING) if meter.key in since else own
+        for meter, own in scopes
+    }
+    # One query for all, since every agent's start waits for it.
+    costs = Cost.objects.filter(created_at__gte=min(yesterday, session.started_at)).annotate(now=RUNNING, **counts)
+    for group in costs.values("now", *counts).annotate(runs=Count("pk"), **{f"all_{name}": Sum(name) for name in SUMS}):
+        usd, taken, given, seconds, held_usd, held_seconds = (group[f"all_{name}"] or 0 for name in SUMS)
+        used = {"usd": usd, "tokens": taken + given, "runs": group["runs"], "hours": seconds / HOUR}
+        held = {"running": group["runs"], "held_usd": held_usd, "held_hours": held_seconds / HOUR}
+        for meter, _ in scopes:
+            if group[f"in_{meter.scope}"]:
+                meter.used.update(used | held if group["now"] else used)
+    return [meter for meter, _ in scopes]
 
 
 def admit(job: Job, agent: str) -> list[Meter]:

@@ -21,7 +21,7 @@ from orchestration.knowledge import files, service
 from orchestration.models import Attempt
 from sdd import team
 from sdd.errors import BadInput
-from sdd.models import EDITING, Task
+from sdd.models import EDITING, Phase, Task
 
 logger = logging.getLogger(__name__)
 Value = TypeVar("Value")
@@ -152,7 +152,8 @@ def _recall(job: Job) -> Result:
     about = [task.title, task.objective, *task.criteria] if task and not task.role else [story.title, *story.completion]
     if job.session.is_bobs and not story.key and (not task or task.role):
         about = [job.session.request.text]
-    service.refresh(project)
+    if job.phase not in {Phase.QA, Phase.REVIEW}:  # For those, the executor's brief has just done it.
+        service.refresh(project)
     result = search.search(project, "\n".join([*about, *paths]), limit=HITS)
     linked = Entry.objects.filter(Entry.SERVED, project=project, files__path__in=paths).distinct().order_by("-pk")
     hits = [Hit(e.key, e.title, e.summary, 1, entry=e) for e in linked.prefetch_related("files")[:ABOUT_ITS_FILES]]

@@ -231,7 +231,7 @@
 - row: an unconfined agent leaves a child that ignores SIGTERM
   test: tests/stack/test_confinement.py::test_without_the_sandbox_a_moved_branch_and_a_push_are_noticed_and_no_child_is_left
   file: orchestration/room.py
-  remove: "held.callback(owned.end_marked, job.attempt.token)"
+  remove: "held.callback(owned.end_marked, marker)"
   instead: "pass"
 
 - row: a repository has no remote

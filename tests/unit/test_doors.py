@@ -26,7 +26,7 @@ from orchestration import setup
 from orchestration.engine import setbacks
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.states import Actor, note_decision
-from orchestration.models import Agent, Checkpoint, CiResult, Cost, Decision, Output
+from orchestration.models import Agent, Checkpoint, CiResult, Cost, Decision, Notifier, Output, Worker
 from sdd.models import Phase, Project, Status, Task
 from tests.support.factories import AttemptFactory, CheckRunFactory, StoryFactory, TaskFactory, VerdictFactory
 
@@ -69,6 +69,8 @@ def populate(story):
     attempt = AttemptFactory(task=task, started_at=timezone.now(), ended_at=timezone.now(), agent="qa")
     Output.objects.create(attempt=attempt, entries=[[kind, MARKUP] for kind in ("message", "tool", "result")])
     Cost.objects.create(attempt=attempt, adapter="claude", usd=0.5)
+    Worker.objects.create(root=f"root-{task.pk}", host=MARKUP, slots=1, seen_at=timezone.now())
+    Notifier.objects.create(name=f"team-{task.pk}", service=MARKUP, last_error=MARKUP)
     CiResult.objects.create(session=session, name=MARKUP, passed=False, log=MARKUP, repair=task)
     note_decision(session, Actor("someone"), "message", task, comment=MARKUP)
     setbacks.correct(session, task, Feedback(gate="QA", summary=MARKUP))
