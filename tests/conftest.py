@@ -22,8 +22,14 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--plans", type=Path, help="A folder of public plans with expected.json files, to try as well.")
-    parser.addoption("--sweep", action="store_true", help="Strike at every fault point, and not at a sample.")
+    parser.addoption("--sweep", action="store_true", help="Also the long tests, and every fault point.")
     parser.addoption("--seed", type=int, default=0, help="Decides which fault points strike in one run.")
+
+
+def pytest_collection_modifyitems(config, items):
+    items[:] = [item for item in items if config.option.sweep or not item.get_closest_marker("long")]
+    # Workers that begin with the slow ones end at about the same time.
+    items.sort(key=lambda item: item.path.parent.name not in {"stack", "crash"})
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -140,7 +140,7 @@ def test_the_stream_has_the_five_types_replays_and_checks_who_listens(world):
             late.recv(30)
 
 
-def test_schemathesis_finds_no_server_error(world):
+def test_schemathesis_finds_no_server_error(world, request):
     world.env["DERA_API_RATE"] = "100000/min"
     world.plan({"T1": "", "T2": "", "T3": "T2"})
     world.script({"T2 qa": [{"verdict": "rejected"}]})
@@ -149,9 +149,9 @@ def test_schemathesis_finds_no_server_error(world):
     until(lambda: bot("sessions/1/wait/")[1]["status"] == "waiting")
     options = [
         "--checks=not_a_server_error,response_schema_conformance",
-        "--max-examples=15",
+        f"--max-examples={15 if request.config.option.sweep else 5}",
         "--seed=1",
-        "--phases=examples,coverage,fuzzing",
+        "--phases=examples,fuzzing" + ",coverage" * request.config.option.sweep,
     ]
     argv = [Path(sys.executable).with_name("schemathesis"), "run", f"{bot.server.url}/api/schema/", *options]
     done = subprocess.run(

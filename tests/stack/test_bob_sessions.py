@@ -25,7 +25,9 @@ def stop(process, how):
     until(lambda: not alive(below))
 
 
-@pytest.mark.parametrize(("how", "reported"), [(signal.SIGINT, "is paused"), (signal.SIGKILL, "crashed")])
+@pytest.mark.parametrize(
+    ("how", "reported"), [(signal.SIGINT, "is paused"), pytest.param(signal.SIGKILL, "crashed", marks=pytest.mark.long)]
+)
 def test_a_run_that_is_stopped_in_every_phase_goes_on_and_does_each_thing_once(place, how, reported):
     def hold(name):
         return held(name).replace("$SHARED", str(place.shared))

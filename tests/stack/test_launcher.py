@@ -115,7 +115,7 @@ def test_redis_and_the_sandbox_are_installed_when_the_machine_has_neither(world)
     assert (world.root / "tools/bubblewrap/bin/bwrap").exists()
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_the_demo_works_when_installed_outside_the_checkout(world, program, source):
     def uv(*args):
         subprocess.run([program("uv"), "-q", *args], check=True, cwd=world.folder, env=os.environ | {"VIRTUAL_ENV": ""})
