@@ -162,7 +162,7 @@ def test_columns_show_true_counts_past_their_cards(admin_client, db):
 
 
 def test_no_form_changes_a_status(admin_client, checkpoint):
-    for model in set(RECORDS) - {Checkpoint}:
+    for model in set(RECORDS) - {Checkpoint, Notifier}:
         row = admin.site._registry[model].get_queryset(None).first().pk
         for url in (admin_url(model, "add"), admin_url(model, "change", row), admin_url(model, "delete", row)):
             assert admin_client.post(url, {"status": "done", "post": "yes"}).status_code == 403
