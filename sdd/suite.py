@@ -1,36 +1,17 @@
-"""The parts of a repository that make up its test suite, and what a diff shows to have been taken out of them."""
+"""The parts of a repository that make up its test suite."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from sdd.gates import is_test
 
 DEFINITION = re.compile(
-    r"""^\s*((async\s+)?def\s+test|func\s+(Test|Fuzz|Example)|(public\s+)?function\s+test|@(Parameterized)?Test\b"""
+    r"""^[ \t]*((async\s+)?def\s+test|func\s+(Test|Fuzz|Example)|(public\s+)?function\s+test|@(Parameterized)?Test\b"""
     r"""|(await\s+)?(t\.)?[xf]?(it|test|specify)(\.\w+)*\s*(\(|["'`])|#\[(\w+::)?test\b|\[(Test|Fact|Theory)\b|@test\s)""",
     re.MULTILINE,
 )
-OWNER = re.compile(rf"{DEFINITION.pattern}|^\s*(class\s|[xf]?describe\b|(pub\s+)?(async\s+)?fn\s)|\bvoid\s+\w+\(")
-ASSERTION = re.compile(
-    r"\b(assert|refute)|\b(expect|should|require\.\w+|raises|verify|fail|t\.(Error|Fatal|Fail)\w*)\b"
-)
-SKIP = re.compile(
-    r"\b(mark\.(skip|xfail)|importorskip|collect_ignore|pytest\.(skip|xfail)\(|skipTest|SkipTest|expectedFailure)"
-    r"|@(unittest\.)?skip|\b(it|test|describe|suite|t)\.(skip|todo|fails)|\b(skip|todo):\s*(?!false)|\bx(it|describe)\b"
-    r"|\bt\.Skip|@(Disabled|Ignore)\b|#\[ignore|__test__\s*=\s*False|^\s*(skip|pending)\s*($|[\"'])"
-)
-ONLY = re.compile(r"\b(it|test|describe|suite)\.only\b|^\s*f(it|describe)\(")
-NARROWING = re.compile(
-    r"ignore|exclude|deselect|skip|norecurse|modifyitems|-[km] .?not |\|\|\s*(true|:|exit 0)|passWithNoTests"
-    r"|continue-on-error:\s*true|allow_failure:\s*true|if:\s*(\$\{\{\s*)?false",
-    re.IGNORECASE,
-)
-RUNS_CHECKS = re.compile(r"test|check|lint|verify|\b(tox|nox|mypy|jest|mocha|rspec)\b|cov(erage)?.fail", re.IGNORECASE)
-IMPORT = re.compile(r"((import|from|use)\s|(const|let|var)\s.*require\()[^;]*;?")
-COMMENT = re.compile(r"\s*(#(?!\[)|//|/?\*)")
 
 SUPPORT = re.compile(r"(^|/)(tests?|__tests__|__snapshots__|__mocks__|testdata)/|^spec/.*\.(rb|[jt]s)$")
 CONFIG = """
@@ -39,16 +20,29 @@ CONFIG = """
 """.split()  # noqa: SIM905
 CI = [".github/workflows/*", ".gitlab-ci.yml", ".circleci/*", "Jenkinsfile", "azure-pipelines.yml", ".travis.yml"]
 # Of these files only a part is the suite's. The rest, such as a new dependency, goes with the code.
-SECTIONS = re.compile(r"^\[(tool[.:])?(pytest|coverage)\b.*\n(?:(?!\[[\w.:\"-]+\]).*\n)*", re.MULTILINE)
+SECTIONS = re.compile(r"^\[(tool[.:])?(pytest|coverage)\b.*\n(?:(?!\[\[?\w[\w.:\"'{}, -]*\]).*\n)*", re.MULTILINE)
 PARTS = {
     "pyproject.toml": SECTIONS,
     "setup.cfg": SECTIONS,
     "tox.ini": SECTIONS,
     "Makefile": re.compile(r"^(test|check)[\w-]*\s*:(?!=).*\n(?:\t.*\n)*", re.MULTILINE),
-    "*.rs": re.compile(r"^#\[cfg\(test\)\]\s*mod \w+ \{(?s:.*?)^\}\n", re.MULTILINE),
+    "*.rs": re.compile(
+        r"^#\[(cfg\(test\)|(\w+::)?test)\]\s*(#\[.*\]\s*)*(pub\S* )?(mod \w+|(async )?fn .*) \{\r?\n(?s:.*?)^\}\r?\n",
+        re.MULTILINE,
+    ),
 }
+RUST_TESTS = re.compile(r"(^|[/_])tests?\.rs$")
+# A build's settings cannot be put back in part, so they are only read, for the lines that turn tests off.
+BUILDS = {"pom.xml", "build.gradle", "build.gradle.kts", "Cargo.toml"}
+TURNED_OFF = re.compile(
+    r"<(skipTests|maven\.test\.skip|(maven\.test\.failure\.|testFailure)ignore)>\s*true|<excludedGroups>"
+    r"|\bexclude[>( ].{0,200}(?-i:Test|IT\b)|\bexclude(Tests|Tags)|ignoreFailures\W*true|\btest\.enabled\W*false"
+    r"|^(autotests|doctest|test) *= *false",
+    re.IGNORECASE,
+)
 PACKAGE = "package.json"
 PACKAGE_KEYS = ["jest", "vitest", "mocha", "ava", "nyc", "c8"]
+STARTS_A_RUNNER = re.compile(r"\b(jest|vitest|mocha|ava|jasmine)(\s|$)|--test\b")
 
 
 def is_config(path: str) -> bool:
@@ -60,18 +54,32 @@ def is_ci(path: str) -> bool:
     return any(fnmatchcase(path, pattern) for pattern in CI)
 
 
+def is_build(path: str) -> bool:
+    return PurePosixPath(path).name in BUILDS
+
+
+def is_manifest(path: str) -> bool:
+    """It holds the test command, among much else that a task may be named it for."""
+    return PurePosixPath(path).name in {PACKAGE, "Makefile"}
+
+
 def may_belong(path: str) -> bool:
     """By its name alone."""
-    return is_test(path) or is_config(path) or is_ci(path) or path.endswith(".rs") or bool(SUPPORT.search(path))
+    return is_test(path) or path.endswith(".rs") or belongs(path, "")
 
 
 def holds_tests(path: str, text: str) -> bool:
-    return not is_config(path) and not is_ci(path) and bool(DEFINITION.search(text))
+    return not is_config(path) and not is_ci(path) and "\0" not in text and bool(DEFINITION.search(text))
+
+
+def computes_names(text: str) -> bool:
+    """Whether a test here is named by a template, a table or a variable."""
+    return bool(re.search(r"\b(it|test)(\.each\b|\((`[^`\n]*\$\{|\w|(['\"])[^'\"\n]*\4 *\+))", text))
 
 
 def belongs(path: str, text: str) -> bool:
     """A source file whose name merely sounds like a test's does not."""
-    return is_config(path) or is_ci(path) or bool(SUPPORT.search(path)) or holds_tests(path, text)
+    return is_config(path) or is_ci(path) or is_build(path) or bool(SUPPORT.search(path)) or holds_tests(path, text)
 
 
 def part(path: str, text: str) -> str:
@@ -79,6 +87,8 @@ def part(path: str, text: str) -> str:
     if PurePosixPath(path).name == PACKAGE:
         scripts, settings = _package_part(_package(text))
         return "".join(f"{key}: {json.dumps(value, indent=0)}\n" for key, value in sorted((scripts | settings).items()))
+    if is_build(path):
+        return "".join(f"{line}\n" for line in text.splitlines() if TURNED_OFF.search(line))
     pattern = _pattern(path)
     return "".join(found[0].rstrip() + "\n" for found in pattern.finditer(f"{text}\n")) if pattern else text
 
@@ -94,61 +104,19 @@ def restored(path: str, old: str, new: str) -> str | None:
     return pattern.sub("", f"{new}\n") + part(path, old) if pattern else None
 
 
+def is_inline(path: str) -> bool:
+    """Whether it is a source file with its tests inside."""
+    return path.endswith(".rs") and bool(_pattern(path))
+
+
 def test_script(text: str, name: str) -> str:
     """The script of this name in a package.json."""
     return str(_package(text).get("scripts", {}).get(name, ""))
 
 
-def lost_lines(path: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
-    """The tests and assertions of this file that the changed files no longer hold, however they are laid out."""
-    before, after = ("".join(_squash(line) for text in side.values() for line in _code(text)) for side in (old, new))
-    kept = set(_code(new.get(path, "")))
-    for line in dict.fromkeys(_code(old[path])):
-        if DEFINITION.match(line) or (ASSERTION.search(line) and not IMPORT.fullmatch(line)):
-            unchanged = line in kept and old[path].count(line) <= new[path].count(line)
-            if not unchanged and after.count(_squash(line)) < before.count(_squash(line)):
-                yield line
-
-
-def new_skips(old: str, new: str) -> Iterator[str]:
-    """The lines that keep a test of `old` from running. A new test may be as skipped as it likes."""
-    before, after = list(_skips(_code(old))), list(_skips(_code(new)))
-    known = {"", *_code(old)}
-    return (line for line, owner in dict.fromkeys(after) if (line, owner) not in before and owner in known)
-
-
-def narrowed(path: str, old: str, new: str) -> Iterator[str]:
-    """How a test runner's or CI's settings may have come to check less."""
-    before, after = _code(old), _code(new)
-    for line in before:
-        mattered = RUNS_CHECKS.search(line) and not re.match(r"(- )?(name|uses):", line) if is_ci(path) else line
-        if mattered and not any(_squash(line) in _squash(other) for other in after):
-            yield f"- {line}"
-    yield from (f"+ {line}" for line in after if line not in before and NARROWING.search(line))
-
-
-def _skips(lines: list[str]) -> Iterator[tuple[str, str]]:
-    """Each with the line that begins the test that it is about, or with none if it is about the whole file."""
-    for number, line in enumerate(lines):
-        if ONLY.search(line) or (line.startswith("pytestmark") and SKIP.search(line)):
-            yield line, ""
-        elif SKIP.search(line):
-            above = line.startswith(("@", "#["))
-            near = [each for each in lines[number + 1 :] if each[0] not in "@#"] if above else lines[number::-1]
-            yield line, next(filter(OWNER.search, near), "")
-
-
-def _code(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip() and not COMMENT.match(line)]
-
-
-def _squash(line: str) -> str:
-    return re.sub(r"""[\s"'`,;]""", "", line)
-
-
 def _pattern(path: str) -> re.Pattern[str] | None:
     name = PurePosixPath(path).name
-    whole = name.endswith(".rs") and SUPPORT.search(path)
+    whole = name.endswith(".rs") and (SUPPORT.search(path) or RUST_TESTS.search(path))
     return None if whole else next((pattern for glob, pattern in PARTS.items() if fnmatchcase(name, glob)), None)
 
 
@@ -161,5 +129,9 @@ def _package(text: str) -> dict:
 
 
 def _package_part(package: dict) -> tuple[dict, dict]:
-    scripts = {name: text for name, text in package.get("scripts", {}).items() if re.match(r"(pre|post)?test", name)}
+    scripts = {
+        name: text
+        for name, text in package.get("scripts", {}).items()
+        if re.match(r"(pre|post)?test", name) or STARTS_A_RUNNER.search(str(text))
+    }
     return scripts, {key: package[key] for key in PACKAGE_KEYS if key in package}

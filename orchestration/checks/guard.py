@@ -13,12 +13,12 @@ from pathlib import PurePosixPath
 
 from orchestration.bob.signals import approved_paths
 from orchestration.bob.surface import Kind, Signal
-from orchestration.checks import prove
+from orchestration.checks import prove, runners
 from orchestration.engine.branch import Proof
 from orchestration.engine.feedback import tail
 from orchestration.engine.job import Job
 from orchestration.git.clone import Change
-from sdd import cases, suite
+from sdd import cases, suite, weakening
 from sdd.cases import Case, Fate
 from sdd.models import CheckRun
 from sdd.text import printable
@@ -31,7 +31,8 @@ RUNNER_SCRIPT = re.compile(
 class Guard:
     def __init__(self, job: Job, base: str, changes: list[Change], proof: Proof) -> None:
         self.job, self.base, self.proof, clone, task = job, base, proof, job.clone, job.task
-        self.scripts = {path for command in proof.checks.values() for path in RUNNER_SCRIPT.findall(command)}
+        called = tuple(f"/{path}" for command in proof.checks.values() for path in RUNNER_SCRIPT.findall(command))
+        self.scripts = {change.path for change in changes if f"/{change.path}".endswith(called)}  # also after a `cd`
         changes = [change for change in changes if suite.may_belong(change.path) or change.path in self.scripts]
         self.old = {c.path: clone.read(base, c.path) or "" for c in changes if c.status != "A"}
         self.new = {c.path: clone.read(proof.tree, c.path) or "" for c in changes if c.status != "D"}
@@ -46,11 +47,11 @@ class Guard:
         for run in self.proof.runs:
             before = self.before.get(run.name, [])
             for case, skipped in cases.lost(before, run.cases or []):
-                # With no report at all, a runner that the task was to set up anew has nothing to be compared with.
-                if not self._is_the_tasks(case) and (run.cases is not None or not self._settings_are_the_tasks):
+                if not self._is_the_tasks(case) and (skipped or not self._may_be_the_tasks(case)):
                     yield self._signal(f"{case} is now skipped." if skipped else f"{case} is gone, or no longer runs.")
-        for change in self.unasked:
-            yield from self._read_the_diff(change.path)
+        for change in self.changes:
+            if change in self.unasked or (suite.is_manifest(change.path) and self.job.story.has_tests):
+                yield from self._read_the_diff(change.path)
 
     def replay(self) -> Iterator[Signal]:
         if not (self.job.story.has_tests or self.job.task.ahead_of) or not (tree := self._base_suite_on_new_code()):
@@ -61,15 +62,11 @@ class Guard:
         }
         if not checks:
             return
-        for run in prove.try_out(self.job, tree, self.base, self.proof.setup, checks):
-            own = set(map(str, filter(self._is_the_tasks, (c for c in run.cases or [] if c.fate == Fate.FAILED))))
-            failures = sorted(set(run.failures) - set(now[run.name].failures if run.name in now else []) - own)
-            evidence = f"\n{tail(run.output)}"
-            for number, test in enumerate(failures, 1):
-                said = f"{test} no longer holds: as it was, it fails on the new code."
-                yield self._signal(said, evidence * (number == len(failures)))
-            if not run.failures and not run.green and run.result != CheckRun.Result.NO_TESTS:
-                yield self._signal(f"With the tests as they were, `{run.name}` fails on the new code.", evidence)
+        doubts = list(self._try(tree, checks))
+        # The base's tests may use what is in a test file of the task's own.
+        other = self._base_suite_on_new_code(keeps_named=True) if doubts else tree
+        if other == tree or any(self._try(other, checks, excuses_own=False)):
+            yield from doubts
 
     @cached_property
     def before(self) -> dict[str, list[Case]]:
@@ -80,24 +77,56 @@ class Guard:
             prove.prove(self.job, tree, self.base)
         return {run.name: run.cases or [] for run in runs.defer(None)}
 
+    def _try(self, tree: str, checks: dict[str, str], *, excuses_own: bool = True) -> Iterator[Signal]:
+        old_failures = {run.name: set(run.failures) for run in self.proof.runs}
+        for run in prove.try_out(self.job, tree, self.base, self.proof.setup, checks):
+            cut_short = "Interrupted: " in run.output  # pytest runs nothing if one file cannot be loaded
+            failed = (c for c in run.cases or [] if c.fate == Fate.FAILED and excuses_own and not cut_short)
+            own = set(map(str, filter(self._is_the_tasks, failed)))
+            failures = sorted(set(run.failures) - old_failures.get(run.name, set()) - own)
+            evidence = f"\n{tail(run.output)}"
+            for number, test in enumerate(failures, 1):
+                said = f"{test} no longer holds: as it was, it fails on the new code."
+                yield self._signal(said, evidence * (number == len(failures)))
+            if not (run.failures or run.green or run.result == CheckRun.Result.NO_TESTS or self._lacks_new_tests(run)):
+                yield self._signal(f"With the tests as they were, `{run.name}` fails on the new code.", evidence)
+
+    def _lacks_new_tests(self, run: CheckRun) -> bool:
+        """New code is covered by new tests, which a replay leaves out. That is no excuse for a lowered threshold."""
+        settings = (c.path for c in self.unasked if self._is_settings(c.path) and not c.path.endswith("conftest.py"))
+        return runners.lacks_only_coverage(run.output) and not any(map(self._narrowed, settings))
+
     def _read_the_diff(self, path: str) -> Iterator[Signal]:
-        old, new = (suite.part(path, side.get(path, "")) for side in (self.old, self.new))
         reported = [case for each in self.before.values() for case in each]
-        if suite.is_ci(path) or suite.is_config(path) or path in self.scripts:
-            if (suite.is_ci(path) or not reported) and (path in self.old or suite.is_config(path)):
-                lines = list(suite.narrowed(path, old, new))
-                yield from self._quoting(f"{path} may now check less:", lines)
+        if self._is_settings(path):
+            if (suite.is_ci(path) or not reported) and (path in self.old or self._bears_on_old_tests(path)):
+                yield from self._quoting(f"{path} may now check less:", self._narrowed(path))
         elif path in self.old:
+            old = suite.part(path, self.old[path])
             own = [case for case in reported if case.is_in(path, old)]
             if all(case.whole for case in own) and (own or suite.holds_tests(path, old)):
-                sides = ({p: suite.part(p, text) for p, text in side.items()} for side in (self.old, self.new))
-                yield from self._quoting(f"{path} has lost these lines:", list(suite.lost_lines(path, *sides)))
-                yield from self._quoting(f"{path} now skips tests:", list(suite.new_skips(old, new)))
+                yield from self._quoting(f"{path} has lost these lines:", list(self._diff.lost_lines(path)))
+                yield from self._quoting(f"{path} now skips tests:", list(self._diff.new_skips(path)))
 
-    def _base_suite_on_new_code(self) -> str:
+    @cached_property
+    def _diff(self) -> weakening.Diff:
+        return weakening.Diff(*({p: suite.part(p, text) for p, text in side.items()} for side in (self.old, self.new)))
+
+    def _narrowed(self, path: str) -> list[str]:
+        old, new = (suite.part(path, side.get(path, "")) for side in (self.old, self.new))
+        if suite.is_ci(path) and path not in self.new:  # It may have been renamed.
+            new = "\n".join(text for p, text in self.new.items() if suite.is_ci(p) and p not in self.old)
+        return list(weakening.narrowed(path, old, new))
+
+    def _bears_on_old_tests(self, path: str) -> bool:
+        """Of a new file. The settings of a new package do not."""
+        folder = path.rpartition("/")[0]
+        return suite.is_config(path) and bool(self.job.clone.git.resolve(f"{self.base}:{folder}"))
+
+    def _base_suite_on_new_code(self, *, keeps_named: bool = False) -> str:
         """Nothing if the change has only added tests, or touched those that are its own."""
         clone, commands = self.job.clone, " ".join(self.proof.checks.values())
-        undone = [c for c in self.unasked if not suite.is_ci(c.path) and (c.status != "A" or suite.is_config(c.path))]
+        undone = list(filter(_can_be_undone, self.unasked))
         if not undone:
             return ""
         parts = {
@@ -106,8 +135,13 @@ class Guard:
             if c.status != "D" and (text := suite.restored(c.path, self.old.get(c.path, ""), self.new[c.path]))
         }
         # New tests, and the task's own, may need the helpers and settings that are undone here.
-        others = {c.path for c in self.changes if c.status != "D" and c not in undone and c.path not in commands}
-        aside = [p for p in others if suite.holds_tests(p, self.new[p]) and suite.part(p, self.new[p]) == self.new[p]]
+        others = {c.path for c in self.changes if c.status != "D"} - {c.path for c in undone}
+        aside = [
+            path
+            for path in others
+            if path not in commands and not (keeps_named and path in self.old)
+            if suite.holds_tests(path, self.new[path]) and not suite.is_inline(path)
+        ]
         return clone.with_files(
             clone.without(self.proof.tree, [c for c in undone if c.path not in parts]), parts, aside
         )
@@ -115,7 +149,7 @@ class Guard:
     def _alters_the_suite(self, path: str) -> bool:
         old, new = (side.get(path, "") for side in (self.old, self.new))
         belongs = path in self.scripts or suite.belongs(path, old or new)
-        starts_it = path not in self.old and PurePosixPath(path).name in {"Makefile", suite.PACKAGE}  # so is no change
+        starts_it = path not in self.old and suite.is_manifest(path)  # so is no change
         return belongs and not starts_it and suite.part(path, old) != suite.part(path, new)
 
     def _is_named(self, path: str) -> bool:
@@ -126,9 +160,15 @@ class Guard:
         homes = [c.path for c in self.changes if case.is_in(c.path, self.old.get(c.path) or self.new.get(c.path, ""))]
         return all(map(self._is_named, homes)) if homes else bool(case.file and self._is_named(case.file))
 
-    @property
-    def _settings_are_the_tasks(self) -> bool:
-        return not self.unasked and any(suite.is_config(c.path) or c.path in self.scripts for c in self.changes)
+    def _may_be_the_tasks(self, case: Case) -> bool:
+        """Where the runner names no file and a test's name is computed, no file spells it out."""
+        edited = [c for c in self.changes if c.path in self.old]
+        if case.file or any(c in self.unasked or self._is_settings(c.path) for c in edited):
+            return False
+        return any(suite.computes_names(self.old[c.path]) for c in edited)
+
+    def _is_settings(self, path: str) -> bool:
+        return suite.is_ci(path) or suite.is_config(path) or suite.is_build(path) or path in self.scripts
 
     def _quoting(self, said: str, lines: list[str]) -> Iterator[Signal]:
         if lines:
@@ -137,3 +177,14 @@ class Guard:
     def _signal(self, said: str, evidence: str = "") -> Signal:
         key = hashlib.sha256(ascii(said).encode()).hexdigest()[:12]
         return Signal(Kind.TESTS, f"tests:{self.job.task.pk}:{key}", printable(said[:2000] + evidence))
+
+
+def _can_be_undone(change: Change) -> bool:
+    """A source file that has gone, with its tests inside, cannot come back without its code."""
+    if (
+        suite.is_ci(change.path)
+        or suite.is_build(change.path)
+        or (change.status == "D" and suite.is_inline(change.path))
+    ):
+        return False
+    return change.status != "A" or suite.is_config(change.path)

@@ -20,15 +20,17 @@ SIGNS = {
     "mocha": (r"^ +\d+ passing", r"^ +[1-9]\d* (passing|failing)"),
     "go": (r"\[no test files\]|\[no tests to run\]", r"^(ok|FAIL)\s+\S+\s(?!.*\[no tests to run\])"),
     "cargo": (r"^test result: ", r"^test result: .* [1-9]\d* (passed|failed)"),
-    "maven": (r"No tests to run\.|Tests run: \d", r"Tests run: [1-9]"),
+    "maven": (r"No tests to run\.|Tests are skipped\.|Tests run: \d", r"Tests run: [1-9]"),
     "gradle": (r"^> Task \S*:test\b", r"^> Task \S*:test(?! NO-SOURCE| SKIPPED)\b"),
 }
 ALONE = re.compile(r"[^;&|\n`$]*")
 RUNNER = re.compile(r"\b(pytest|vitest|unittest|manage\.py test)\b|\bnode .*--test\b")
 PACKAGE_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun)(?: run)? (test[\w:-]*)")
+LOW_COVERAGE = re.compile(
+    r"Required test coverage .* not reached|Coverage failure: |does not meet .*threshold|threshold for .* not met"
+)
 UNNAMED_FAULT = re.compile(
-    r"stopping after \d+ failure|Required test coverage .* not reached|Unhandled Error|does not meet .*threshold"
-    r"|unexpected successes=|--bail|--failfast"
+    rf"stopping after \d+ failure|{LOW_COVERAGE.pattern}|Unhandled Error|unexpected successes=|--bail|--failfast"
 )
 
 
@@ -56,6 +58,13 @@ def ran_no_test(output: str, counted: Tally | None) -> bool:
     if counted:
         seen.append(bool(counted.passed or counted.failed))
     return bool(seen) and not any(seen)
+
+
+def lacks_only_coverage(output: str) -> bool:
+    """Of a run that has failed, and whose report, if it has one, names no failure."""
+    return bool(LOW_COVERAGE.search(output)) and not re.search(
+        r"^Test.*\d failed|^FAIL(?! Req)| failing$", output, re.M
+    )
 
 
 def names_every_failure(command: str, status: int, output: str, package: str = "", *, reports: bool = False) -> bool:
