@@ -3,10 +3,10 @@
 import io
 import json
 import os
+import re
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,11 +22,12 @@ from sdd.models import Project, Status, Story, Task
 
 MANIFEST, DATABASE, FORMAT = "dera-backup.json", "data/dera.sqlite3", 1
 # What is made again when it is missing, or belongs to this root alone.
-LEFT_OUT = [
-    *("agents", "backups", "data", "logs", "run", "tmp", "tools"),
-    *(f"projects/*/{name}" for name in ("trees", "cache", "draft.git", "trash-*", "users-lfs", "repo.git/worktrees")),
-    *(f"projects/*/{name}.lock" for name in ("repo", "intake", "scribe", "exchange", "repo.git/*")),
-]
+LEFT_OUT = re.compile(
+    r"agents|backups|data|logs|run|tmp|tools|lost\+found"
+    r"|projects/[^/]+/(trees|cache|draft\.git|trash-.*|users-lfs|[^/]+\.lock|repo\.git/(worktrees|.*\.lock))"
+)
+# A link here is the user's, such as to a larger disk. One further down may be an agent's.
+FOLLOWED = re.compile(r"(projects/)?[^/]+")
 
 
 def keep(reason: str, *, whole: bool = True) -> Path:
@@ -80,17 +81,18 @@ def _unlanded() -> dict[Path, str]:
 
 def _files(folder: Path, scratch: Path) -> Iterator[Path]:
     """Git's objects last, so that none that a ref names is missing."""
-    for path in sorted(folder.iterdir(), key=lambda path: (path.name == "objects", path.name)):
+    for path in sorted(folder.iterdir(), key=lambda path: (path.name in {"lfs", "objects"}, path.name)):
         name = path.relative_to(settings.DERA_HOME).as_posix()
-        if path != scratch and not any(fnmatchcase(name, pattern) for pattern in LEFT_OUT):
+        if path.name != scratch.name and not LEFT_OUT.fullmatch(name):
             yield path
-            if path.is_dir() and not path.is_symlink():
+            if path.is_dir() and (FOLLOWED.fullmatch(name) or not path.is_symlink()):
                 yield from _files(path, scratch)
 
 
 def _add(tar: tarfile.TarFile, path: Path) -> None:
     """Through one open file, since a ref or an export may be replaced or removed meanwhile."""
     name = path.relative_to(settings.DERA_HOME).as_posix()
+    path = path.resolve() if FOLLOWED.fullmatch(name) else path
     try:
         if path.is_symlink() or path.is_dir():
             tar.add(path, name, recursive=False)

@@ -12,6 +12,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from dashboard.models import Token
@@ -35,15 +36,13 @@ def restore(file: Path, *, replace: bool) -> None:
         with rows.opened(staged / backup.DATABASE) as alias:
             if database.is_behind(alias):
                 database.migrate(alias)
-            _make_way(replace=replace)
-            # The files first: until the rows are in, the same command can simply be given again.
-            _take_secrets(staged / ".env")
-            for entry in staged.iterdir() if manifest["whole"] else ():
-                if entry.name not in {".env", "data", backup.MANIFEST}:
-                    if (root / entry.name).is_dir():
-                        shutil.rmtree(root / entry.name)
-                    entry.replace(root / entry.name)
-            rows.copy(alias, "default")
+            entries = [entry for entry in staged.iterdir() if entry.name not in {".env", "data", backup.MANIFEST}]
+            _make_way([root / entry.name for entry in entries], replace=replace)
+            with transaction.atomic():
+                _take_rows(alias)
+                _take_secrets(staged / ".env")
+                for entry in entries:
+                    _take_files(entry, (root / entry.name).resolve(), staged / "data")
         Attempt.objects.filter(LIVE).update(ended_at=timezone.now(), outcome=Attempt.Outcome.LOST)
         Worker.objects.all().delete()
         moving.relocate(Path(manifest["root"]))
@@ -77,12 +76,32 @@ def _harmless(entry: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
         return None
 
 
-def _make_way(*, replace: bool) -> None:
-    if any(model.objects.exists() for model in (Project, User, Token, Notifier)):
+def _make_way(places: list[Path], *, replace: bool) -> None:
+    """Files count too: beside a new, empty database, the root still has its clones."""
+    taken = any(any(place.iterdir()) if place.is_dir() else place.exists() for place in places)
+    if taken or any(model.objects.exists() for model in (Project, User, Token, Notifier)):
         if not replace:
             remedy = "Add --replace, which backs that up first, or restore into another DERA_HOME."
             raise BadInput("This runtime root already has data. Nothing was changed.", remedy, settings.DERA_HOME)
         say(f"What was here is backed up in {backup.keep('before-restore')}.")
+
+
+def _take_rows(alias: str) -> None:
+    try:
+        rows.copy(alias, "default")
+    except DatabaseError as error:  # Postgres is stricter than SQLite.
+        raise BadInput(f"This database refuses the backup: {str(error).strip()}", "Nothing was changed.") from None
+
+
+def _take_files(entry: Path, place: Path, trash: Path) -> None:
+    """Either may be on another disk, behind a link of the user's."""
+    if place.is_dir() and entry.is_dir():
+        for old in list(place.iterdir()):
+            shutil.move(old, tempfile.mkdtemp(dir=trash))
+        for new in list(entry.iterdir()):
+            shutil.move(new, place)
+    else:
+        shutil.move(entry, place)
 
 
 def _take_secrets(theirs: Path) -> None:
@@ -91,4 +110,4 @@ def _take_secrets(theirs: Path) -> None:
     ours, taken = settings.DERA_HOME / ".env", "".join(f"{line.strip()}\n" for line in own.findall(theirs.read_text()))
     theirs.write_text(taken + own.sub("", ours.read_text()))
     theirs.chmod(0o600)
-    theirs.replace(ours)
+    shutil.move(theirs, ours.resolve())

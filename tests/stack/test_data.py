@@ -72,6 +72,23 @@ def test_a_file_that_is_no_whole_backup_changes_nothing(world):
     assert contents(world.root / "data/dera.sqlite3") == before
 
 
+def test_a_backup_follows_the_users_links_and_a_restore_overwrites_no_file_unasked(world):
+    disk, kept = world.folder / "disk", ["projects/1/repo.git/refs/heads/cache", "projects/1/aside/src/trees", ".env"]
+    for name in [*kept[:2], "projects/1/cache/wheel", "user-config.yaml", ".env"]:
+        (disk / name).parent.mkdir(parents=True, exist_ok=True)
+        (disk / name).write_text("# then\n")
+    world.argv([])
+    for entry in disk.iterdir():
+        (world.root / entry.name).symlink_to(entry)
+    world.dera("backup", file := world.folder / "backup", expect=0)
+    (disk / kept[0]).write_text("# now\n")
+    assert "already has data" in world.dera("restore", file, expect=2).stderr
+    world.dera("restore", file, "--replace", expect=0)
+    assert all("# then" in (disk / name).read_text() for name in [*kept, "user-config.yaml"])
+    assert all((world.root / entry.name).is_symlink() for entry in disk.iterdir())
+    assert not (disk / "projects/1/cache").exists()
+
+
 @pytest.mark.parametrize("server", ["sqlite", "postgres"])
 def test_a_migration_is_backed_up_first_and_is_all_or_nothing(world, request, server):
     world.env |= request.getfixturevalue("shared_servers") if server == "postgres" else {}
