@@ -12,6 +12,7 @@ from filelock import FileLock
 from sdd.errors import BadInput
 
 GENERATED = {"DERA_SECRET_KEY": 48, "DERA_VAULT_KEY": 48, "DERA_ROOT_ID": 9}  # bytes
+FLAGS = "DERA_FLAGS"  # the variables that the command line has set, as JSON
 
 
 def root() -> Path:

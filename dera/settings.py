@@ -4,24 +4,14 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-import environ
 import tzlocal
 
-from dera import access, home
+from dera import access, environment, home
 from orchestration import paths
 from sdd.errors import BadInput
 
 DERA_HOME = home.prepare()
-environ.Env.read_env(DERA_HOME / ".env", overwrite=True)  # The shell's DATABASE_URL is often another project's.
-env = environ.FileAwareEnv()
-
-
-def _whole_number(name: str, usual: int, least: int, most: int) -> int:
-    given = env.str(name, default="").strip() or str(usual)
-    if not given.isdecimal() or not least <= int(given) <= most:
-        raise BadInput(f"{name} is {given}.", f"It takes a whole number from {least} to {most}.")
-    return int(given)
-
+env = environment.read(DERA_HOME / ".env")
 
 SECRET_KEY, VAULT_KEY, ROOT_ID = (env.str(name) for name in home.GENERATED)
 if min(len(SECRET_KEY), len(VAULT_KEY)) < 32:
@@ -167,9 +157,9 @@ TELEGRAM_API = env.str("DERA_TELEGRAM_API", default="https://api.telegram.org")
 
 GIT_URL = env.str("DERA_GIT_URL", default="")  # through which machines pass commits
 JOINED, CONFINES = env.bool("DERA_JOINED", default=False), env.bool("DERA_CONFINES", default=True)  # by `dera worker`
-SLOTS = _whole_number("DERA_SLOTS", 8 if GIT_URL else 64, 0, 120)
-LEASE_SECONDS = _whole_number("DERA_LEASE_SECONDS", 60, 6, 3600)
-DRAIN_SECONDS = _whole_number("DERA_DRAIN_SECONDS", 600, 0, 86400) if JOINED else 0
+SLOTS = env.whole_number("DERA_SLOTS", 8 if GIT_URL else 64, 0, 120)
+LEASE_SECONDS = env.whole_number("DERA_LEASE_SECONDS", 60, 6, 3600)
+DRAIN_SECONDS = env.whole_number("DERA_DRAIN_SECONDS", 600, 0, 86400) if JOINED else 0
 
 URL_FILES = ["DATABASE_URL_FILE", "REDIS_URL_FILE", "DERA_GIT_URL_FILE"]
 SOCKET_FOLDER = home.socket_folder(DERA_HOME)
@@ -179,7 +169,7 @@ DERA_PRIVATE_PATHS += [Path("/run/secrets"), *(Path(file) for file in map(os.env
 WAL_BYTES = 4_000_000
 DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": str(DERA_HOME / "data/dera.sqlite3")}}
 if env.str("DATABASE_URL", default=""):
-    DATABASES["default"] = env.db_url("DATABASE_URL")
+    DATABASES["default"] = env.database("DATABASE_URL")
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A deferred transaction that reads and then writes fails at once under contention; an immediate one waits.
     # The launcher turns WAL on, once it knows that the file is Dera's, and orchestration.wal empties the log.

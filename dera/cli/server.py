@@ -1,6 +1,5 @@
 """The commands for the server and its data. Like all commands, each imports what it needs when it is called."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -32,8 +31,7 @@ def start(
     from dera.launcher import modes
 
     chosen = [name for name, given in {"auth": auth, "vps": vps, "portable": portable}.items() if given]
-    host = modes.enter(chosen, host, path, url)
-    os.environ |= {} if slots is None else {"DERA_SLOTS": str(slots)}
+    host = modes.enter(chosen, host, path, url, slots)
     open_database()
     from dashboard import signin
     from dera.launcher import serve, stack
@@ -53,8 +51,7 @@ def worker(
     """Work for a server on another machine, through DATABASE_URL, REDIS_URL and DERA_GIT_URL."""
     from dera.launcher import joining, modes
 
-    modes.enter([], "", path, "")
-    os.environ |= {} if slots is None else {"DERA_SLOTS": str(slots)}
+    modes.enter([], "", path, "", slots)
     if check:
         raise typer.Exit(int(not joining.is_up()))
     joining.join()

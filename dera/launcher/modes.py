@@ -1,6 +1,7 @@
 """What each of `dera start`'s modes settles before anything is opened."""
 
 import ipaddress
+import json
 import os
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from dera.home import FLAGS
 from sdd.errors import BadInput
 
 LEAST_GB = 32
@@ -16,7 +18,7 @@ ON_A_DRIVE = ".dera"
 TAILNET = "tailnet"
 
 
-def enter(modes: list[str], host: str, path: Path | None, url: str) -> str:
+def enter(modes: list[str], host: str, path: Path | None, url: str, slots: int | None = None) -> str:
     """Sets the environment that the settings read, and gives the address to listen on."""
     if len(modes) > 1:
         raise BadInput(f"--{' and --'.join(modes)} are different modes.", "Choose one.")
@@ -26,7 +28,8 @@ def enter(modes: list[str], host: str, path: Path | None, url: str) -> str:
         named = named or _the_drive() / ON_A_DRIVE
         _check_drive(named.resolve())
     os.environ |= {"DERA_MODE": mode} | ({"DERA_HOME": str(named.resolve())} if named else {})
-    os.environ |= {"DERA_PUBLIC_URL": url} if url else {}
+    flags = {"DERA_MODE": "".join(modes), "DERA_PUBLIC_URL": url, "DERA_SLOTS": "" if slots is None else str(slots)}
+    os.environ[FLAGS] = json.dumps({name: value for name, value in flags.items() if value})
     return _tailnet() if host == TAILNET else host or ("0.0.0.0" if mode in {"vps", "portable"} else "127.0.0.1")
 
 

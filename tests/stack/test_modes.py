@@ -160,7 +160,7 @@ def test_portable_finds_the_drive_and_refuses_one_under_32_gb(tmp_path, monkeypa
         modes.enter(["portable"], "", None, "")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage(32e9))
     modes.enter(["portable"], "", None, "")
-    assert env == {"DERA_MODE": "portable", "DERA_HOME": str(tmp_path / ".dera")}
+    assert (env["DERA_MODE"], env["DERA_HOME"]) == ("portable", str(tmp_path / ".dera"))
 
 
 def test_a_run_goes_on_after_its_drive_is_mounted_elsewhere(world):
