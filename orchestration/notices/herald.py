@@ -52,6 +52,9 @@ def send(notifier: Notifier, title: str, body: str, checkpoint: Checkpoint | Non
         import apprise  # It loads a module for each of its services.
 
         service = apprise.Apprise(vault.unseal(notifier.sealed))
+        for each in service:  # A message that is refused for its length would hold up all those after it.
+            if each.overflow_mode == apprise.OverflowMode.UPSTREAM:
+                each.overflow_mode = apprise.OverflowMode.TRUNCATE
         if not service.notify(body, title, body_format=apprise.NotifyFormat.TEXT):
             raise Undelivered("The service refused the message, or could not be reached.", 0)
     except (telegram.TelegramError, BadInput) as error:
@@ -59,7 +62,7 @@ def send(notifier: Notifier, title: str, body: str, checkpoint: Checkpoint | Non
 
 
 def question(checkpoint: Checkpoint) -> str:
-    problems = [f"- {problem[:400]}" for problem in checkpoint.problems[:5]]
+    problems = [f"- {secrets.scrub(problem, guess=False)[:400]}" for problem in checkpoint.problems[:5]]
     return "\n".join([f"c{checkpoint.pk}: {checkpoint.reason}", *problems])
 
 
