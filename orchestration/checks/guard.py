@@ -154,7 +154,17 @@ class Guard:
 
     def _is_named(self, path: str) -> bool:
         """A folder is leave to work there, and names no file."""
-        return any(path == name or (PurePosixPath(name).suffix and fnmatchcase(path, name)) for name in self.declared)
+        return any(
+            path == name
+            or (PurePosixPath(name).suffix and fnmatchcase(path, name))
+            or (path.endswith(f"/{name}") and sum(f"/{file}".endswith(f"/{name}") for file in self._files) == 1)
+            for name in self.declared
+        )
+
+    @cached_property
+    def _files(self) -> set[str]:
+        """A plan may name one by the end of its path, as from a monorepo's subfolder, if no other ends alike."""
+        return {*self.job.clone.files(self.base), *self.job.clone.files(self.proof.tree)}
 
     def _is_the_tasks(self, case: Case) -> bool:
         homes = [c.path for c in self.changes if case.is_in(c.path, self.old.get(c.path) or self.new.get(c.path, ""))]

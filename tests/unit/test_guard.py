@@ -92,6 +92,11 @@ def test_a_replay_need_not_cover_new_code_unless_the_threshold_was_lowered(chang
     assert any(change(old, new, command=command).replay()) is asks
 
 
+@pytest.mark.parametrize(("other", "asks"), [("web/b.test.js", False), ("web/a.test.js", True)])
+def test_the_end_of_a_path_names_a_file_if_no_other_ends_alike(change, other, asks):
+    assert any(change({"api/a.test.js": JEST, other: JEST}, {"api/a.test.js": None}, ["a.test.js"]).compare()) is asks
+
+
 def test_a_rust_module_that_moves_is_not_put_back_beside_itself(change):
     module = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn sums() {}\n}\n"
     moved = change({"src/a.rs": module}, {"src/a.rs": None, "src/a/mod.rs": module}, command="test ! -e src/a.rs")

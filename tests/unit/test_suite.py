@@ -134,6 +134,13 @@ def test_parameters_may_change_their_names_but_not_their_number():
     assert list(cases.lost([Case("t.py", "", "t", "failed", whole=True)], after)) == []
 
 
+def test_a_test_may_join_a_group_or_become_one():
+    before = [Case("", "", "sums", "passed")]
+    assert list(cases.lost(before, [Case("", "", "maths > sums", "passed")])) == []
+    assert list(cases.lost(before, [Case("", "sums", "of none", "passed")])) == []
+    assert list(cases.lost(before, [Case("", "sums", "of none", "skipped")])) == [(before[0], False)]
+
+
 def test_a_report_is_not_read_through_a_link_nor_when_broken(tmp_path):
     (tmp_path / "tree").mkdir()
     (tmp_path / "outside.xml").write_text("<testsuite><testcase name='a'/></testsuite>")
