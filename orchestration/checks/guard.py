@@ -74,7 +74,8 @@ class Guard:
             story__epic=self.job.story.epic_id, tree=(tree := self.job.clone.tree(self.base))
         )
         if self.unasked and self.job.task.ahead_of and not runs.exists():  # Its base is on no branch yet.
-            prove.prove(self.job, tree, self.base)
+            made = prove.try_out(self.job, tree, self.base, self.proof.setup, self.proof.checks, twice=False)
+            prove.record(self.job, None, tree, made)
         return {run.name: run.cases or [] for run in runs.defer(None)}
 
     def _try(self, tree: str, checks: dict[str, str], *, excuses_own: bool = True) -> Iterator[Signal]:

@@ -108,5 +108,5 @@ def test_a_run_comes_out_the_same(place, request, work, victim, share, shares):
     assert set((place.shared / "written").read_text().splitlines()) <= set(kept)
     place.assert_green(branch)
     assert (place.on_remote(branch), len(place.pulls())) == (place.git("rev-parse", branch), work == "bob")
-    if victim not in {"worker", "launcher"}:
+    if victim != "worker" and len(place.started) == 1:  # No agent was cut off.
         assert [len(place.calls(key, "develop")) for key in corrections] == [1] * len(corrections)
