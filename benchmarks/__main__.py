@@ -10,8 +10,10 @@ from benchmarks.engine import commands, idle
 from benchmarks.graphs import graphs
 from benchmarks.handoffs import handoff, queue, task_start
 from benchmarks.knowledge import recall, search
+from benchmarks.peer import peer
 from benchmarks.plans import plans
 from benchmarks.survival import resume, soak
+from benchmarks.wide import wide
 
 
 def main() -> None:
@@ -34,6 +36,8 @@ def main() -> None:
             resume,
             soak,
             crew,
+            peer,
+            wide,
         )
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
@@ -41,6 +45,8 @@ def main() -> None:
     parser.add_argument("--graphs", type=Path, help='JSON: [{"name", "tasks": [{"id", "depends_on"}]}]')
     parser.add_argument("--plans", type=Path, help="A folder of FORMAT/NAME/ plans, each with an expected.json.")
     parser.add_argument("--kb-data", type=Path, help="A folder of retrieval sets.")
+    parser.add_argument("--bernstein", type=Path, help="The bernstein program, in a virtual environment of its own.")
+    parser.add_argument("--workload", action="append", help="For peer: chain, independent or a graph's name.")
     parser.add_argument("--sample", type=int, default=4, help="How many of those graphs to run.")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -1,4 +1,4 @@
-"""Stands in for `claude` under Bernstein: it sleeps, writes its file, commits, and reports as the prompt tells it to."""
+"""Stands in for `claude` under Bernstein: it sleeps, writes its file, commits, and reports as its prompt says."""
 
 import json
 import re
