@@ -273,7 +273,8 @@ class Task(Work):
         verbose_name_plural = _("tasks")
         ordering = ["pk"]
         constraints = [models.UniqueConstraint(fields=["story", "key"], name="one_task_per_id")]
-        indexes = [models.Index(fields=["status", "-updated_at"])]
+        # Nearly all tasks are done, so each order in which those are read needs an index of its own.
+        indexes = [models.Index(fields=["status", order]) for order in ("-updated_at", "story")]
 
     def __str__(self) -> str:
         return self.title if self.role else f"{self.key} {self.title}"

@@ -27,7 +27,8 @@ def catch_up(project: Project) -> None:
         new = Event.objects.filter(pk__gt=library.of(project).cursor, pk__lte=last, session__epic__project=project)
         telling = Q(kind="decision") | Q(kind="task", data__status=Status.DONE) | Q(kind__in=["story", "session"])
         by_session: dict[int, list[Event]] = {}
-        for event in new.filter(telling):
+        # As a subquery, or SQLite would go through the events of these kinds in every project.
+        for event in Event.objects.filter(telling, pk__in=new.values("pk")):
             by_session.setdefault(event.session_id, []).append(event)
         for session in Session.objects.filter(pk__in=by_session).select_related("epic__project").order_by("pk"):
             _learn(session, by_session[session.pk])

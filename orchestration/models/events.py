@@ -20,6 +20,7 @@ class Event(models.Model):
         verbose_name = _("event")
         verbose_name_plural = _("events")
         ordering = ["pk"]
+        indexes = [models.Index(fields=["session", "kind"])]
 
     def __str__(self) -> str:
         return self.message

@@ -98,7 +98,8 @@ class Session(models.Model):
 
     @property
     def tasks(self) -> models.QuerySet[Task]:
-        return Task.objects.filter(story__epic=self.epic_id)
+        # With a join, SQLite would look for those of one status among the tasks of all runs.
+        return Task.objects.filter(story__in=Story.objects.filter(epic=self.epic_id))
 
     @property
     def look_ahead(self) -> int:
