@@ -21,7 +21,8 @@ def progress_of(story: Story, landing: Task | None = None, after: Collection[Tas
     The tasks in `after` are taken to have landed before it.
     """
     # A trunk's plan also tells of the stories that have joined it.
-    own = Q(story=story) if story.key else Q(story__epic=story.epic_id) & (Q(story=story) | Q(story__joined=True))
+    joined = Story.objects.filter(Q(pk=story.pk) | Q(joined=True), epic=story.epic_id)
+    own = Q(story=story) if story.key else Q(story__in=joined)
     rows = wanted(Task.objects.filter(own | Q(pk=landing.pk) if landing else own)).values_list(
         "key", "status", "source", "blocked_by", "digest", "steps", "mark", named=True
     )
