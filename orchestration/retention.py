@@ -42,7 +42,7 @@ def reclaim() -> None:
         policy = session.config.disk
         short = disk.free_gb() < policy.min_free_gb * disk.MARGIN
         _worktrees(session, time.time() - (0 if short else policy.worktree_days * DAY))
-        _output(session, policy.log_days)
+    _output({session.epic.project_id: session.config.disk.log_days for session in sessions})
     before = time.time() - max((s.config.disk.log_days for s in sessions), default=Disk().log_days) * DAY
     _logs(before)
     _conversations(before)
@@ -68,8 +68,9 @@ def _worktrees(session: Session, before: float) -> None:
             with suppress(GitError):  # What cannot be saved stays.
                 tree.save()
                 _discard(tree.path, clone.folder)
-    if unused and not Attempt.objects.filter(LIVE, session__epic__project=project).exists():
-        _discard(clone.folder / "cache", clone.folder)
+    cache = clone.folder / "cache"
+    if unused and cache.exists() and not Attempt.objects.filter(LIVE, session__epic__project=project).exists():
+        _discard(cache, clone.folder)
     for folder in clone.folder.glob("trash-*"):
         _remove(folder)
 
@@ -89,15 +90,18 @@ def _remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _output(session: Session, days: float) -> None:
+def _output(days_by_project: dict[int, float]) -> None:
     """Of runs that have ended. One short transaction for each attempt, since a writer holds up every other."""
-    ended = Session.objects.filter(epic__project=session.epic.project, ended_at__lt=timezone.now() - timedelta(days))
-    old = Output.objects.filter(attempt__session__in=ended, size__gt=0)
-    for attempt in list(old.order_by().values_list("attempt", flat=True).distinct()):
-        with transaction.atomic():
-            Output.objects.filter(attempt=attempt).delete()
+    kept = Output.objects.filter(size__gt=0).order_by()
+    holding = Attempt.objects.filter(pk__in=kept.values("attempt")).values("session")
+    for run, project, ended in Session.objects.filter(pk__in=holding).values_list("pk", "epic__project", "ended_at"):
+        days = days_by_project.get(project)
+        if ended and days is not None and ended < timezone.now() - timedelta(days):
             said = f"This output was removed after {days:g} days (`disk.log_days`)."
-            Output.objects.create(attempt_id=attempt, entries=[["log", said]])
+            for attempt in list(kept.filter(attempt__session=run).values_list("attempt", flat=True).distinct()):
+                with transaction.atomic():
+                    Output.objects.filter(attempt=attempt).delete()
+                    Output.objects.create(attempt_id=attempt, entries=[["log", said]])
 
 
 def _logs(before: float) -> None:

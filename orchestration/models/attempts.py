@@ -73,6 +73,7 @@ class Output(models.Model):
 
     class Meta:
         ordering = ["pk"]
+        indexes = [models.Index(fields=["attempt"], condition=Q(size__gt=0), name="output_still_kept")]
 
     def __str__(self) -> str:
         return "\n".join(text if kind in {"message", "output"} else f"[{kind}] {text}" for kind, text in self.entries)

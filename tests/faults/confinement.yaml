@@ -213,7 +213,7 @@
 - row: the disk fills with old output
   test: tests/unit/test_disk.py::test_old_logs_and_the_output_of_runs_that_ended_long_ago_are_removed
   file: orchestration/retention.py
-  remove: "        _output(session, policy.log_days)\n"
+  remove: "    _output({session.epic.project_id: session.config.disk.log_days for session in sessions})\n"
   instead: ""
 
 - row: an agent goes silent

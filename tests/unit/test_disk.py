@@ -119,3 +119,9 @@ def test_old_logs_and_the_output_of_runs_that_ended_long_ago_are_removed(db, lea
     ]
     left = {file.name: file.read_text() for file in settings.DERA_HOME.rglob("*") if file.is_file()}
     assert left == {"worker.log": "", "worker.old": "last", "new.jsonl": "first last", "mine.jsonl": "first last"}
+
+
+def test_reclaiming_asks_nothing_about_projects_that_hold_nothing(db, leave_free, django_assert_max_num_queries):
+    AttemptFactory.create_batch(5)
+    with django_assert_max_num_queries(2):
+        retention.reclaim()
