@@ -14,7 +14,7 @@ from sdd.models import EDITING, FINAL, QUEUE_ORDER, Phase, Status, Story, Task, 
 from sdd.report import Spend
 
 QUEUED = Q(status__in=[Status.PENDING, Status.PAUSED], revision=0)
-UNDER_WAY = ~QUEUED & ~Q(status__in=FINAL)
+UNDER_WAY = ~QUEUED & Q(status__in=[each for each in Status if each not in FINAL])  # No index serves a negation.
 LEFT_OUT = Q(status__in=[Status.SKIPPED, Status.CANCELLED])
 STOPPED = Q(status__in=[Status.BLOCKED, Status.WAITING, Status.PAUSED])
 STOPPED_FIRST = [Case(When(STOPPED, then=0), default=1), "pk"]
@@ -90,7 +90,7 @@ def cards(tasks: list[Task]) -> dict[int, Card]:
 def columns(tasks: QuerySet[Task], limit: int, *, left_out: bool = False) -> list[dict[str, Any]]:
     """With `left_out`, the last column holds the tasks that were skipped or cancelled."""
     layout = [*COLUMNS[:-1], ("out", _("Left out"), LEFT_OUT, ["-updated_at"])] if left_out else COLUMNS
-    counts = tasks.aggregate(**{name: Count("pk", filter=holds) for name, _, holds, _ in layout})
+    counts = {name: tasks.filter(holds).count() for name, _, holds, _ in layout}
     rows = {
         name: list(tasks.filter(holds).order_by(*order).defer(*LONG_TEXTS)[:limit]) for name, _, holds, order in layout
     }
@@ -102,12 +102,18 @@ def columns(tasks: QuerySet[Task], limit: int, *, left_out: bool = False) -> lis
     ]
 
 
+def tasks_of(sessions: QuerySet[Session]) -> QuerySet[Task]:
+    """Those of all runs need no join. Others are a subquery, or SQLite would look for them among all that are done."""
+    theirs = Task.objects.filter(story__epic__session__in=sessions).values("pk")
+    return Task.objects.filter(pk__in=theirs) if sessions.query.where else Task.objects.all()
+
+
 def totals(sessions: QuerySet[Session]) -> dict[str, Any]:
-    tasks = Task.objects.filter(story__epic__session__in=sessions)
-    counts = tasks.aggregate(total=Count("pk"), **{name: Count("pk", filter=holds) for name, holds in STATES.items()})
+    tasks = tasks_of(sessions)
+    counts = {name: tasks.filter(holds).count() for name, holds in (STATES | {"total": Q()}).items()}
     return counts | {
         "paused": tasks.filter(status=Status.PAUSED).count(),
-        "spend": summary.spend_of(attempt__session__in=sessions),
+        "spend": summary.spend_of(attempt__session__in=sessions) if sessions.query.where else summary.spend_of(),
     }
 
 

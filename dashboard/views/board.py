@@ -17,7 +17,7 @@ from orchestration.engine import steering
 from orchestration.models import Checkpoint, Output, Session
 from sdd.models import Project, Task
 
-CARDS = 25
+CARDS, RUNS = 25, 50
 TABS = {
     "overview": _("Overview"),
     "transcript": _("Transcript"),
@@ -53,7 +53,7 @@ def board(request: HttpRequest) -> HttpResponse:
     asked = form.cleaned_data
     if part in {"panel", "panel-live"}:
         return page(request, "board", _panel(asked), part=part.replace("-", "_"))
-    context = frame() | _board(asked) | _choices() | {"asked": asked}
+    context = frame() | _board(asked) | _choices(asked) | {"asked": asked}
     if part != "live":
         context |= _panel(asked)
     return page(request, "board", context)
@@ -75,7 +75,7 @@ def _board(asked: dict[str, Any]) -> dict[str, Any]:
 
 
 def _tasks(sessions: QuerySet[Session], asked: dict[str, Any]) -> QuerySet[Task]:
-    tasks = Task.objects.filter(cards.STATES.get(asked["state"], Q()), story__epic__session__in=sessions)
+    tasks = cards.tasks_of(sessions).filter(cards.STATES.get(asked["state"], Q()))
     for word in asked["q"].split():
         tasks = tasks.filter(Q(key__iexact=word) | Q(title__icontains=word))
     if agent := asked["agent"]:
@@ -84,14 +84,15 @@ def _tasks(sessions: QuerySet[Session], asked: dict[str, Any]) -> QuerySet[Task]
     return tasks
 
 
-def _choices() -> dict[str, Any]:
-    named = {
-        *Task.objects.values_list("agent", flat=True).order_by().distinct(),
-        *Session.objects.values_list("agent", flat=True),
-    }
+def _choices(asked: dict[str, Any]) -> dict[str, Any]:
+    """The executors are those of the runs that are offered, and the one that is chosen."""
+    runs = list(Session.objects.select_related("epic").order_by("-pk")[:RUNS])
+    tasks = Task.objects.filter(story__epic__in=[run.epic_id for run in runs])
+    named = {*tasks.values_list("agent", flat=True).order_by().distinct(), *(run.agent for run in runs)}
+    named.update(filter(None, [asked["agent"]]))
     return {
         "projects": Project.objects.order_by("name"),
-        "runs": Session.objects.select_related("epic").order_by("-pk")[:50],
+        "runs": runs,
         "executors": sorted({name or "dev" for name in named}),
         "states": STATES,
     }

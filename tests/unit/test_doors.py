@@ -381,3 +381,8 @@ def test_every_text_has_its_portuguese_and_that_is_compiled(tmp_path, program):
         for file in (tmp_path / "new.mo", root / f"{catalogue}.mo")
     )
     assert fresh == shipped
+
+
+def test_the_chosen_executor_is_offered_however_old_its_runs(admin_client, db):
+    TaskFactory(agent="yoko")
+    assert admin_client.get("/?agent=bulma").context["executors"] == ["bulma", "dev", "yoko"]
