@@ -30,6 +30,8 @@ class Record(ModelAdmin):
     """Rows change through the engine alone, so that no form can fake a status."""
 
     ordering = ["-pk"]
+    list_per_page = 50
+    show_full_result_count = False
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
