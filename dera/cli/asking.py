@@ -3,12 +3,10 @@
 import re
 import textwrap
 
-from dera.cli.runs import operator
 from dera.launcher.stack import running_url
 from dera.terminal import put, put_json, say
 from orchestration import summary
 from orchestration.bob import surface
-from orchestration.engine import answers
 from orchestration.engine.states import Refused
 from orchestration.models import Checkpoint, Session
 from sdd.errors import BadInput
@@ -31,6 +29,9 @@ def describe(checkpoint: Checkpoint) -> str:
 
 
 def give(checkpoint: Checkpoint, option: str, comment: str) -> None:
+    from dera.cli.runs import operator  # These load the engine, which showing a checkpoint does without.
+    from orchestration.engine import answers
+
     answers.answer(checkpoint, option.lower(), by=operator(), comment=printable(comment))
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from dera.cli import foreground, init
 from dera.cli.asking import describe
-from dera.cli.runs import find_run, operator, refusals
+from dera.cli.finding import find_run
+from dera.cli.runs import operator, refusals
 from dera.launcher.stack import running_url
 from dera.terminal import choose, is_interactive, prompt, say
 from orchestration import intake, layers

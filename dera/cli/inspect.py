@@ -5,8 +5,8 @@ from pathlib import Path
 from rich.console import Console
 
 from dera.cli.asking import describe
+from dera.cli.finding import find_run, runs_here
 from dera.cli.panel import panel
-from dera.cli.runs import find_run, runs_here
 from dera.launcher.stack import running_url
 from dera.terminal import put, put_json
 from orchestration import summary

@@ -6,7 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from dera.cli.runs import find_run, operator, refusals
+from dera.cli.finding import find_run
+from dera.cli.runs import operator, refusals
 from dera.terminal import put, put_json, say
 from orchestration.bob import editing
 from sdd.errors import BadInput

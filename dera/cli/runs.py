@@ -1,21 +1,18 @@
-"""Which run a command means, and steering it."""
+"""Steering a run and its tasks."""
 
 import getpass
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from django.db.models import QuerySet
-
+from dera.cli.finding import find_run, find_task
 from dera.launcher.stack import running_url
 from dera.terminal import say
 from orchestration.engine import control, steering
 from orchestration.engine.states import Actor, Refused
-from orchestration.git.checkout import Checkout
 from orchestration.git.run import GitError
 from orchestration.models import Session
 from sdd.errors import BadInput
-from sdd.models import Task
 from sdd.text import printable
 
 
@@ -31,31 +28,6 @@ def refusals() -> Iterator[None]:
         raise BadInput(str(refusal), "`dera status` shows where things stand.") from None
     except GitError as error:
         raise BadInput(str(error), "Mend what git reports, and run this again.") from None
-
-
-def runs_here(repo: Path | None) -> QuerySet[Session]:
-    """The repository's runs, or outside any repository, all of them."""
-    try:
-        return Session.objects.filter(epic__project__path=str(Checkout.containing(repo or Path.cwd()).path))
-    except BadInput:
-        if repo:
-            raise
-        return Session.objects.all()
-
-
-def find_run(repo: Path | None, number: int | None) -> Session:
-    runs = runs_here(repo) if number is None else Session.objects.filter(pk=number)
-    if session := runs.select_related("epic__project").order_by("pk").last():
-        return session
-    raise BadInput(
-        "There is no such run here.", "Start one with `dera bob` or `dera run PLAN`, or name one with --run."
-    )
-
-
-def find_task(session: Session, key: str) -> Task:
-    if task := session.tasks.filter(key=key).first():
-        return task
-    raise BadInput(f"Run {session.pk} has no task {key}.", "`dera status` lists its tasks.")
 
 
 def steer(repo: Path | None, number: int | None, action: str, key: str, text: str) -> None:

@@ -2,7 +2,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from dera.cli.runs import find_run, find_task
+from dera.cli.finding import find_run, find_task
 from dera.terminal import put
 from orchestration.models import Output, Session
 from sdd.models import FINAL, Task
