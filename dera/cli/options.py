@@ -1,5 +1,7 @@
 """What the groups of commands share."""
 
+import atexit
+import gc
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -16,3 +18,12 @@ def open_database() -> None:
     from dera.data import database
 
     database.open_database()
+    atexit.register(_leave)
+
+
+def _leave() -> None:
+    """Taking Django apart at exit is a third of a short command's time, so that is left to the system."""
+    from django.db import connections
+
+    connections.close_all()  # SQLite empties its log when its last connection closes.
+    gc.freeze()
