@@ -3,4 +3,4 @@
 import gc
 
 # Importing Django makes some hundred thousand objects that stay. By default they are searched for garbage many times.
-gc.set_threshold(20_000, 20, 20)
+gc.set_threshold(50_000)

@@ -1,6 +1,5 @@
 """The command line. Each command imports what it needs when it is called, so that `dera --help` is quick."""
 
-import gc
 import io
 import json
 import os
@@ -15,8 +14,6 @@ from dera.cli import kb, notify, server
 from dera.cli.options import Json, NoBrowser, Repo, open_database
 from dera.terminal import put, put_json, say, stop_on_signals
 from sdd.errors import BadInput
-
-ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     help="Takes a request or a plan to coding agents, and delivers a branch on which every task is proven.",
@@ -353,8 +350,6 @@ def main() -> None:
     # Many container images turn the bytecode cache off, which has three processes compile Django on every start.
     sys.dont_write_bytecode = False
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    # Most of a short command is imports, whose objects the collector would go through again and again.
-    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     arguments = sys.argv[1:]
