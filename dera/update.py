@@ -1,6 +1,7 @@
 """Updating Dera from where it was installed, and from nowhere else: `dera` on the public index is a stranger's."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -103,4 +104,4 @@ def _install(*target: str) -> None:
     else:
         argv = [sys.executable, "-m", "pip", "install", "--quiet", "--force-reinstall", *target]
     if subprocess.call(argv, stdout=sys.stderr):
-        raise BadInput("The installer failed, as it says above.", "Your data was not touched.")
+        raise BadInput("The installer failed, as it says above.", f"Your data was not touched. Run: {shlex.join(argv)}")

@@ -32,6 +32,10 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: item.path.parent.name not in {"stack", "crash"})
 
 
+def learns(request):
+    return request.config.option.sweep or not request.node.get_closest_marker("unlearned")
+
+
 def pytest_terminal_summary(terminalreporter):
     passed = terminalreporter.stats.get("passed", [])
     if struck := {point for report in passed for point in dict(report.user_properties).get("points", [])}:
@@ -94,15 +98,15 @@ def shared_servers(server_urls):
 
 @pytest.fixture
 def world(tmp_path, stack_programs, empty_database, request):
-    with World(tmp_path, stack_programs) as made:
+    with World(tmp_path, stack_programs, learns(request)) as made:
         made.database = empty_database
         made.env |= request.getfixturevalue("shared_servers") if GIVEN["DATABASE_URL"] else {}
         yield made
 
 
 @pytest.fixture
-def place(tmp_path, stack_programs, empty_database):
+def place(tmp_path, stack_programs, empty_database, request):
     """A project that is set up and documented, so that Bob takes a request as an enhancement."""
-    with BobsWorld(tmp_path, stack_programs) as made:
+    with BobsWorld(tmp_path, stack_programs, learns(request)) as made:
         made.database = empty_database
         yield made

@@ -12,7 +12,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import DatabaseError, transaction
+from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
 from dashboard.models import Token
@@ -39,6 +39,8 @@ def restore(file: Path, *, replace: bool) -> None:
             entries = [entry for entry in staged.iterdir() if entry.name not in {".env", "data", backup.MANIFEST}]
             _make_way([root / entry.name for entry in entries], replace=replace)
             with transaction.atomic():
+                if connection.vendor == "postgresql":  # Moving the files may take a while.
+                    connection.cursor().execute("SET LOCAL idle_in_transaction_session_timeout = 0")
                 _take_rows(alias)
                 _take_secrets(staged / ".env")
                 for entry in entries:
@@ -78,6 +80,9 @@ def _harmless(entry: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
 
 def _make_way(places: list[Path], *, replace: bool) -> None:
     """Files count too: beside a new, empty database, the root still has its clones."""
+    if others := Worker.objects.filter(Worker.present(), draining=False).exclude(root=settings.ROOT_ID):
+        said = f"A worker on {others[0]} uses this database. Nothing was changed."
+        raise BadInput(said, "Stop every worker first. One that was killed counts for another minute.")
     taken = any(any(place.iterdir()) if place.is_dir() else place.exists() for place in places)
     if taken or any(model.objects.exists() for model in (Project, User, Token, Notifier)):
         if not replace:

@@ -84,5 +84,8 @@ def recover(attempt: Attempt) -> None:
         owned.end_marked(attempt.token)
     with suppress(leases.LeaseLost), locked(attempt.session_id) as session:
         leases.release(attempt, Attempt.Outcome.LOST)
+        for cost in attempt.costs.filter(seconds=None):  # Its time counts towards the caps, as far as it is known.
+            cost.seconds = max(((attempt.heartbeat_at or cost.created_at) - cost.created_at).total_seconds(), 0)
+            cost.save(update_fields=["seconds"])
         tell(session, "lost", f"The worker that ran {attempt.phase} was lost; it starts again.", attempt.task)
         advance(session)

@@ -90,7 +90,7 @@ class Cost(models.Model):
     output_tokens = models.PositiveBigIntegerField(_("output tokens"), default=0)
     usd = models.FloatField(null=True, blank=True)
     agent = models.TextField(_("agent"), blank=True)
-    seconds = models.FloatField(null=True, blank=True, help_text="Null while it runs, or if its worker was lost.")
+    seconds = models.FloatField(null=True, blank=True, help_text="Null while it runs.")
     allowed_usd = models.FloatField(default=0, help_text="Its share of the caps.")
     allowed_seconds = models.FloatField(default=0)
     created_at = models.DateTimeField(_("created at"), auto_now_add=True, db_index=True)

@@ -1,6 +1,10 @@
 """Look-ahead, the merge queue and warm worktrees: quicker, with every promise kept."""
 
+import pytest
+
 from tests.support.world import UNITTEST, passing_test, write
+
+pytestmark = pytest.mark.unlearned
 
 REJECT = {"verdict": "rejected"}
 

@@ -6,8 +6,12 @@ import select
 import shlex
 import subprocess
 
+import pytest
+
 from tests.support.bob import FINDING, REJECT, story
 from tests.support.world import PYTHON, passing_test, write
+
+pytestmark = pytest.mark.unlearned
 
 UNTIL_BOTH = 'touch "$SHARED/began-$TASK"; until [ -e "$SHARED/began-S1" -a -e "$SHARED/began-S2" ]; do sleep .1; done'
 

@@ -7,6 +7,8 @@ import pytest
 from tests.support.bob import REQUEST, story
 from tests.support.world import until
 
+pytestmark = pytest.mark.unlearned
+
 JOB = "https://github.example/team/project/actions/runs/5/job/77"
 RED = [{"name": "unit", "workflowName": "CI", "status": "COMPLETED", "conclusion": "FAILURE", "detailsUrl": JOB}]
 

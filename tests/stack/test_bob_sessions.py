@@ -12,6 +12,8 @@ import pytest
 from tests.support.bob import REQUEST, story
 from tests.support.world import UNITTEST, alive, family, until
 
+pytestmark = pytest.mark.unlearned
+
 
 def held(name):
     """A shell command that waits to be stopped, until the test is past that phase."""
@@ -25,9 +27,8 @@ def stop(process, how):
     until(lambda: not alive(below))
 
 
-@pytest.mark.parametrize(
-    ("how", "reported"), [(signal.SIGINT, "is paused"), pytest.param(signal.SIGKILL, "crashed", marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize(("how", "reported"), [(signal.SIGINT, "is paused"), (signal.SIGKILL, "crashed")])
+@pytest.mark.long
 def test_a_run_that_is_stopped_in_every_phase_goes_on_and_does_each_thing_once(place, how, reported):
     def hold(name):
         return held(name).replace("$SHARED", str(place.shared))

@@ -9,6 +9,8 @@ from tests.support.bob import REJECT, asking, story
 from tests.support.secrets import TOKEN
 from tests.support.world import write
 
+pytestmark = pytest.mark.unlearned
+
 EDIT = "echo '#' >> work_S1.py"
 MANY = "for n in 1 2 3 4 5 6; do echo '#' > extra_$n.py; done"
 
@@ -53,8 +55,8 @@ def test_a_plan_is_put_under_its_first_criterion(place, declared, kind, with_yes
 @pytest.mark.parametrize(
     ("edit", "kinds", "routine"),
     [
-        (MANY, ["C006"], True),
-        (write("app/auth.py", "#"), ["C002"], True),
+        pytest.param(MANY, ["C006"], True, marks=pytest.mark.long),
+        pytest.param(write("app/auth.py", "#"), ["C002"], True, marks=pytest.mark.long),
         (f"{MANY}; {write('app/auth.py', '#')}", ["C002", "C006"], True),
         (f"{MANY}; {write('app/auth.py', '#')}; rm README.md", ["C005", "C002", "C006"], False),
         (write("0002_user_specs.sql", "ALTER TABLE users DROP COLUMN email;"), ["C005"], False),

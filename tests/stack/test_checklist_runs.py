@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.plans import PLANS
 
+pytestmark = pytest.mark.unlearned
+
 FOLDER = "specs/001-shelf"
 MARKS = r"\[[ xX-]\]|[Dd]one|ready-for-dev|Draft|In Progress|Complete"
 

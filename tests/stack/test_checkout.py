@@ -5,7 +5,11 @@ import os
 import shutil
 import subprocess
 
+import pytest
+
 from tests.support.world import PLAN, until
+
+pytestmark = pytest.mark.unlearned
 
 
 def snapshot(repo):
@@ -127,7 +131,7 @@ def test_the_branch_is_pushed_only_when_asked(world):
 def test_what_setup_installs_is_reused_and_never_committed(world):
     setup = f"echo x >> {world.shared}/setups; mkdir -p deps; cp requirements.txt deps/installed"
     world.write({"requirements.txt": "one\n"})
-    world.configure(setup=setup, checks={"test": "cmp requirements.txt deps/installed"})
+    world.configure(max_parallel=1, setup=setup, checks={"test": "cmp requirements.txt deps/installed"})
     world.plan({"T1": "", "T2": "T1", "T3": "T2"})
     world.script({"T3 develop": ["echo two > requirements.txt"]})
     run = world.run()

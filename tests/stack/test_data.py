@@ -128,7 +128,7 @@ def test_each_stored_format_opens_whole(world, dump):
             assert all(any(row.items() <= now.items() for now in after[table]) for row in rows), table
 
 
-@pytest.mark.parametrize("source", ["tree", "git", "wheel"])
+@pytest.mark.parametrize("source", ["tree", pytest.param("git", marks=pytest.mark.long), "wheel"])
 def test_update_looks_where_dera_came_from(world, program, source):
     """On a stand-in of the same name, with Dera's own code and no dependencies to install."""
 

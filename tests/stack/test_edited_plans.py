@@ -2,8 +2,12 @@
 
 import subprocess
 
+import pytest
+
 from tests.support.plans import STORY
 from tests.support.world import PLAN, until
+
+pytestmark = pytest.mark.unlearned
 
 REJECTED = {"verdict": "rejected", "summary": "No."}
 ASKS = "## 3. Descrição Detalhada\nNow in euros.\n"

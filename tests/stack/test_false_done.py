@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.world import AGENT, PLAN, PYTEST, PYTHON, UNITTEST, passing_test, write
 
+pytestmark = pytest.mark.unlearned
+
 RED = passing_test("self.fail('red')")
 
 

@@ -8,6 +8,8 @@ import pytest
 from tests.conftest import TOOLS
 from tests.support.world import PYTEST, PYTHON, passing_test, write
 
+pytestmark = pytest.mark.unlearned
+
 REVIEW = {"review": [{"summary": "Nothing in the task calls for it."}]}
 
 

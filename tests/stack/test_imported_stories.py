@@ -1,6 +1,10 @@
 """BMAD and AIOS stories run as stories, each with its own agents."""
 
+import pytest
+
 from tests.support.plans import STORY
+
+pytestmark = pytest.mark.unlearned
 
 REJECTED = {"verdict": "rejected", "summary": "No."}
 

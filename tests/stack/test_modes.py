@@ -17,6 +17,8 @@ from dera.launcher import modes
 from sdd.errors import BadInput
 from tests.support.world import PLAN, until
 
+pytestmark = pytest.mark.unlearned
+
 EMAIL, PASSWORD = "owner@example.com", "a long pass phrase"
 PUBLIC = "https://dera.example.com"
 

@@ -4,8 +4,12 @@ import json
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.support.model_server import ModelServer
 from tests.support.world import AGENT, PYTHON
+
+pytestmark = pytest.mark.unlearned
 
 STREAMS = Path(__file__).parent.parent / "fixtures/agent-streams"
 

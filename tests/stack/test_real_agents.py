@@ -94,6 +94,7 @@ def toolz(world, program):
     assert len(list(world.repo.glob("toolz/tests/test_*.py"))) > 10
 
 
+@pytest.mark.parametrize("cli", ["claude", pytest.param("codex", marks=pytest.mark.long)], indirect=True)
 def test_a_plan_goes_through_rejections_and_a_conflict_to_a_green_branch(world, cli, toolz):
     shutil.rmtree(world.repo / ".dera-core")  # The agent, the set-up and the checks are all found by Dera.
     world.write(
@@ -306,7 +307,7 @@ def plan_and_build(turn):
     return ("text", "Done.") if turn.results else ("shell", edit)
 
 
-@pytest.mark.parametrize("cli", ["claude", "codex"])
+@pytest.mark.parametrize("cli", [pytest.param("claude", marks=pytest.mark.long), "codex"])
 def test_bob_takes_a_request_to_a_pull_request(place, program, cli):
     place.install(program(cli))
     place.install(program("node"))
@@ -328,6 +329,7 @@ def test_bob_takes_a_request_to_a_pull_request(place, program, cli):
 
 
 @pytest.mark.parametrize("cli", ["claude", "codex"])
+@pytest.mark.long
 def test_the_researcher_alone_may_search_the_web(place, program, cli):
     place.install(program(cli))
     place.install(program("node"))

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.world import PLAN, alive, child, family, until
 
+pytestmark = pytest.mark.unlearned
+
 STUBBORN = "setsid sh -c 'trap \"\" TERM INT HUP; sleep 987' >/dev/null 2>&1 &"
 HANG = f'echo "# first half" > half.py; {STUBBORN} touch "$SHARED/hanging"; sleep 987'
 

@@ -3,9 +3,12 @@
 import json
 import random
 
+import pytest
+
 from tests.support.world import PLAN
 
 
+@pytest.mark.long
 def test_two_runs_at_once_on_the_users_postgres_and_redis(world, shared_servers):
     world.env |= shared_servers
     world.plan({f"T{n}": "" for n in range(1, 7)} | {"T7": "T1-T6"})

@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+pytestmark = pytest.mark.unlearned
+
 PLAN = ".taskmaster/tasks/tasks.json"
 OURS = {
     "tasks": [

@@ -29,8 +29,8 @@ def asking(text, *options, kind="choice"):
 
 
 class BobsWorld(World):
-    def __init__(self, folder, programs=()):
-        super().__init__(folder, programs)
+    def __init__(self, folder, programs=(), learns=True):
+        super().__init__(folder, programs, learns)
         self.remote, self.hub_file = folder / "remote.git", folder / "gh.json"
         self.write({"ARCHITECTURE.md": "# Architecture\n"})
         self.commit()

@@ -45,8 +45,8 @@ def until(condition, seconds=60):
 
 
 class World:
-    def __init__(self, folder, programs=()):
-        self.folder = folder
+    def __init__(self, folder, programs=(), learns=True):
+        self.folder, self.learns = folder, learns
         self.home, self.repo, self.shared, self.bin = (folder / name for name in ("home", "repo", "shared", "bin"))
         for made in (self.home, self.repo, self.shared, self.bin):
             made.mkdir()
@@ -93,6 +93,7 @@ class World:
             "checks": {"test": UNITTEST},
             "agents": {"default": agent},
             "sandbox": {"writable": [str(self.shared)]},
+            "kb": None if self.learns else False,
         }
         chosen = {key: value for key, value in (usual | settings).items() if value is not None}
         self.write({".dera-core/project-config.yaml": yaml.safe_dump(chosen)})
