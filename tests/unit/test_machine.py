@@ -164,5 +164,6 @@ class Engine(RuleBasedStateMachine):
 
 
 def test_the_engine_keeps_its_promises_in_any_order_of_events(db, request):
-    examples = 600 if request.config.option.sweep else 20
-    run_state_machine_as_test(Engine, settings=settings(max_examples=examples, stateful_step_count=15))
+    quick = {"max_examples": 20, "phases": ["generate"]}  # Shrinking a failure takes minutes.
+    chosen = {"max_examples": 600} if request.config.option.sweep else quick
+    run_state_machine_as_test(Engine, settings=settings(stateful_step_count=15, **chosen))
