@@ -6,6 +6,7 @@ Bernstein kills processes that it finds by port or command line, and clears the 
 
 import argparse
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -20,7 +21,8 @@ from tests.support.world import PLAN, PYTEST, World
 
 WORKLOADS = ["chain", "independent", "taskmaster/testcraft"]
 TICKS = [3, 1]  # Bernstein's default, and the shortest that it takes. Its better time counts.
-PATIENCE = 300  # seconds
+TRIES = 3  # for each tick. Bernstein can fail a task on its own limit on spawns, and such a run is not timed.
+PATIENCE = 200  # seconds
 BRANCH = "work"
 STAND_IN = Path(__file__).with_name("peer_agent.py")
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/passwd", "/etc/group", "/etc/hosts"]
@@ -35,11 +37,20 @@ def peer(arguments: argparse.Namespace) -> None:
         return
     for name in arguments.workload or WORKLOADS:
         graph, seconds = _workload(name, arguments.graphs)
-        theirs = {tick: _bernstein(arguments.bernstein.resolve(), graph, seconds, tick) for tick in TICKS}
-        ours, best = _dera(graph, seconds), min(theirs.values())
-        each = ", ".join(f"{took:.1f} s at a tick of {tick} s" for tick, took in theirs.items())
-        print(f"{name}, {len(graph)} tasks of {seconds} s: Bernstein {best:.1f} s / Dera {ours:.1f} s", end="")
-        print(f" = {best / ours:.1f}x (Bernstein: {each})", flush=True)
+        print(f"{name}, {len(graph)} tasks of {seconds} s", flush=True)
+        theirs = min(_first_whole_run(arguments.bernstein.resolve(), graph, seconds, tick) for tick in TICKS)
+        ours = _dera(graph, seconds)
+        ratio = f"{theirs / ours:.1f}x quicker" if math.isfinite(theirs) else "no ratio"
+        print(f"  Dera: {ours:.1f} s, {ratio}", flush=True)
+
+
+def _first_whole_run(program: Path, graph: Graph, seconds: float, tick: int) -> float:
+    for _ in range(TRIES):
+        took = _bernstein(program, graph, seconds, tick)
+        print(f"  Bernstein, tick {tick} s: {f'{took:.1f} s' if took else 'did not land every task'}", flush=True)
+        if took:
+            return took
+    return math.inf
 
 
 def _workload(name: str, graphs: Path) -> tuple[Graph, float]:
@@ -67,7 +78,7 @@ def _dera(graph: Graph, seconds: float) -> float:
         return took
 
 
-def _bernstein(program: Path, graph: Graph, seconds: float, tick: int) -> float:
+def _bernstein(program: Path, graph: Graph, seconds: float, tick: int) -> float | None:
     with new_world() as world:
         box, env = confined(world, program), world.env | NO_TELEMETRY
         env = {name: env[name] for name in ("HOME", "LANG", *NO_TELEMETRY)} | {
@@ -86,15 +97,15 @@ def _bernstein(program: Path, graph: Graph, seconds: float, tick: int) -> float:
         started = time.monotonic()
         # It detaches, so the shell keeps the namespaces. All that is in them ends with it.
         running = world.start([*box, "sh", "-c", '"$0" run plan.yaml --auto-approve && sleep infinity', program], env)
-        while not _has_landed(world, BRANCH, graph):
+        while not (landed := _has_landed(world, BRANCH, graph)):
             if running.poll() is not None or time.monotonic() - started > PATIENCE:
-                sys.exit(f"Bernstein did not land every task.\n{running.output()[-3000:]}")
+                break
             time.sleep(0.1)
         took = time.monotonic() - started
         running.kill()
         running.wait()
         time.sleep(1)  # Its processes end before their folder is removed.
-        return took
+        return took if landed else None
 
 
 def confined(world: World, program: Path) -> list[str]:

@@ -277,6 +277,7 @@ def test_a_request_goes_from_the_board_through_the_wizard_and_an_edited_plan_to_
     page.goto("/start/")
     page.get_by_label("Repository folder").fill(str(place.repo))
     page.get_by_role("button", name="Add").click()
+    expect(page.get_by_label("Plan", exact=True)).to_be_visible()
     page.goto("/")
     page.get_by_role("textbox", name="New request").fill("add refresh tokens")
     page.keyboard.press("Enter")
@@ -383,6 +384,7 @@ def test_a_team_server_from_its_first_account_to_a_notification(world, program):
         for label in ("Password:", "The password again"):
             page.get_by_label(label).fill("a long pass phrase")
         page.get_by_role("button", name="Make the account").click()
+        expect(page).to_have_title(re.compile("^Board"))
 
         page.goto("/admin/orchestration/notifier/add/")
         page.get_by_label("Name").fill("team")
@@ -410,6 +412,7 @@ def test_a_team_server_from_its_first_account_to_a_notification(world, program):
         world.dera("answer", "T2", "go", expect=0)
         until(lambda: "Every task is done." in page.evaluate("shown"))
 
+        page.goto("about:blank")  # A live page that loses its login leaves by itself, which would cut `goto` short.
         page.context.clear_cookies()
         examine(page, "/admin/login/")
         expect(page.get_by_label("E-mail")).to_be_visible()
