@@ -21,7 +21,7 @@ from tests.support.world import PLAN, PYTEST, World
 
 WORKLOADS = ["chain", "independent", "taskmaster/testcraft"]
 TICKS = [3, 1]  # Bernstein's default, and the shortest that it takes. Its better time counts.
-TRIES = 3  # for each tick. Bernstein can fail a task on its own limit on spawns, and such a run is not timed.
+TRIES = 2  # for each tick. A run that does not land every task is not timed.
 PATIENCE = 200  # seconds
 BRANCH = "work"
 STAND_IN = Path(__file__).with_name("peer_agent.py")
@@ -95,11 +95,10 @@ def _bernstein(program: Path, graph: Graph, seconds: float, tick: int) -> float 
         world.write(_files(graph, seconds, tick))
         world.commit()
         started = time.monotonic()
-        # It detaches, so the shell keeps the namespaces. All that is in them ends with it.
-        running = world.start([*box, "sh", "-c", '"$0" run plan.yaml --auto-approve && sleep infinity', program], env)
-        while not (landed := _has_landed(world, BRANCH, graph)):
-            if running.poll() is not None or time.monotonic() - started > PATIENCE:
-                break
+        # It detaches, so the shell keeps the namespaces, whatever its status: it may report a failed spawn that it
+        # goes on to retry. All that is in them ends with the shell.
+        running = world.start([*box, "sh", "-c", '"$0" run plan.yaml --auto-approve; sleep infinity', program], env)
+        while not (landed := _has_landed(world, BRANCH, graph)) and time.monotonic() - started < PATIENCE:
             time.sleep(0.1)
         took = time.monotonic() - started
         running.kill()
