@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--kb-data", type=Path, help="A folder of retrieval sets.")
     parser.add_argument("--bernstein", type=Path, help="The bernstein program, in a virtual environment of its own.")
     parser.add_argument("--workload", action="append", help="For peer: chain, independent or a graph's name.")
-    parser.add_argument("--sample", type=int, default=4, help="How many of those graphs to run.")
+    parser.add_argument("--sample", type=int, help="How many of those graphs to run. By default, all.")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")

@@ -1,6 +1,7 @@
 """Runs, commands and the server at rest."""
 
 import argparse
+import json
 import random
 import statistics
 import subprocess
@@ -37,6 +38,16 @@ def random_graph(size: int, seed: int) -> Graph:
     return {
         f"T{n}": [f"T{d}" for d in draw.sample(near, min(len(near), draw.randint(1, 2)))] for n, near in earlier.items()
     }
+
+
+def read_graphs(file: Path) -> dict[str, Graph]:
+    found = {}
+    for entry in json.loads(file.read_text()):
+        keys = {task["id"]: f"T{n}" for n, task in enumerate(entry["tasks"], 1)}
+        found[entry["name"]] = {
+            keys[task["id"]]: [keys[each] for each in task["depends_on"]] for task in entry["tasks"]
+        }
+    return found
 
 
 def timed(world: World, *args: str) -> float:

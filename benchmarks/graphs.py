@@ -1,19 +1,31 @@
 """Whole plans, against their lower bound and against waves."""
 
 import argparse
-import json
-import math
 import random
+import statistics
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
+from typing import NamedTuple
 
-from benchmarks.engine import SLOTS, Graph, new_world, random_graph, timed, write_plan
-from tests.support.world import PLAN
+from benchmarks.engine import SLOTS, Graph, new_world, random_graph, read_graphs, timed, write_plan
+from tests.support.world import PLAN, UNITTEST
 
 MEAN_SECONDS = {"develop": 6, "qa": 2, "review": 1, "fix": 2}
 SIGMA, REJECTED, CORRECTIONS = 0.5, 0.3, 3
 LEVELS = "99"
+BREAKS = 0.25  # the share of fixes that change the task's interface
+USES_THE_LATEST = 'for used in uses_*; do [ ! -e "$used" ] || cmp "$used" "api_${used#*.}" || exit 1; done'
+AT_ONCE, BOOT_SECONDS = 4, 3  # Runs mostly sleep, so several share the machine. No two of them boot together.
+
+_booting = threading.Lock()
+
+
+class Timing(NamedTuple):
+    seconds: float  # from the command to its exit
+    of_agents: float
 
 
 @dataclass
@@ -26,8 +38,11 @@ class Fate:
 
     def add(self, draw: random.Random, role: str, *, rejects: bool = False) -> None:
         seconds = round(MEAN_SECONDS[role] * draw.lognormvariate(-(SIGMA**2) / 2, SIGMA), 2)
-        verdict = {"run": f"sleep {seconds}", **({"verdict": "rejected"} if rejects else {})}
-        self.steps[role].append(verdict if role in {"qa", "review"} else f"sleep {seconds}; echo '#' >> work_$TASK.py")
+        if role in {"qa", "review"}:
+            self.steps[role].append({"run": f"sleep {seconds}", "verdict": "rejected" if rejects else "approved"})
+        else:
+            edited = "api_$TASK" if role == "fix" and draw.random() < BREAKS else "work_$TASK.py"
+            self.steps[role].append(f"sleep {seconds}; echo '#' >> {edited}")
         self.develop, self.total = self.develop or seconds, self.total + seconds
 
 
@@ -64,33 +79,66 @@ def in_waves(graph: Graph, fates: dict[str, Fate]) -> float:
     return seconds
 
 
-def run(graph: Graph, fates: dict[str, Fate], levels: str) -> tuple[float, int]:
-    """Seconds from the command to its exit, on a new runtime root, and the number of agent runs."""
+def lower_bound_ahead(graph: Graph, fates: dict[str, Fate]) -> float:
+    """Each task begins once its dependencies are developed, and nothing is ever done again."""
+    start: dict[str, float] = {}
+    for key in TopologicalSorter(graph).static_order():
+        start[key] = max((start[each] + fates[each].develop for each in graph[key]), default=0)
+    return max(start[key] + fates[key].total for key in graph)
+
+
+def run(graph: Graph, fates: dict[str, Fate], levels: str, *, breaking: bool = False) -> Timing:
+    """On a new runtime root. If `breaking`, a task passes its checks only on its dependencies' latest interfaces."""
     with new_world() as world:
         write_plan(world, graph)
-        world.script({f"{key} {role}": steps for key, fate in fates.items() for role, steps in fate.steps.items()})
-        return timed(world, "run", PLAN, "--look-ahead", levels), len(world.calls())
+        if breaking:
+            world.configure(max_parallel=SLOTS, checks={"test": f"{UNITTEST} && {USES_THE_LATEST}"})
+        script = {}
+        for key, fate in fates.items():
+            uses = "".join(f"; cp api_{each} uses_{key}.{each}" for each in graph[key])
+            script |= {f"{key} {role}": steps for role, steps in fate.steps.items()}
+            script[f"{key} develop"] = [f"{fate.steps['develop'][0]}; touch api_{key}{uses}"]
+            script[f"{key} repair"] = [f"sleep {MEAN_SECONDS['fix']}{uses}"]
+        world.script(script)
+        with _booting:
+            time.sleep(BOOT_SECONDS)
+        took = timed(world, "run", PLAN, "--look-ahead", levels)
+        return Timing(took, sum(call.end - call.start for call in world.calls()))
 
 
 def graphs(arguments: argparse.Namespace) -> None:
     draw = random.Random(arguments.seed)
     chosen = {f"generated-{seed}": random_graph(size, seed) for seed, size in enumerate([6, 13])}
     if arguments.graphs:
-        chosen = {}
-        for entry in draw.sample(json.loads(arguments.graphs.read_text()), arguments.sample):
-            names = {task["id"]: f"T{n}" for n, task in enumerate(entry["tasks"], 1)}
-            chosen[entry["name"]] = {names[t["id"]]: [names[d] for d in t["depends_on"]] for t in entry["tasks"]}
-    ratios = []
-    for name, graph in chosen.items():
-        fates = {key: draw_fate(draw) for key in graph}
-        with ThreadPoolExecutor() as pool:  # Both mostly sleep.
-            (plain, runs), (ahead, runs_ahead) = pool.map(run, [graph] * 2, [fates] * 2, ["0", LEVELS])
-        bound, waves = lower_bound(graph, fates), in_waves(graph, fates)
-        ratios.append((plain / bound, waves / ahead))
-        print(
-            f"{name}, {len(graph)} tasks: {plain:.1f} s / {bound:.1f} s = {plain / bound:.3f}x the lower bound. With "
-            f"look-ahead {ahead:.1f} s, {waves / ahead:.2f}x quicker than waves ({waves:.1f} s), "
-            f"and {runs_ahead - runs} more agent run(s)"
-        )
-    bound, waves = (math.prod(column) ** (1 / len(column)) for column in zip(*ratios, strict=True))
-    print(f"Geometric means: {bound:.3f}x the lower bound; with look-ahead, {waves:.2f}x quicker than waves")
+        public = read_graphs(arguments.graphs)
+        chosen = dict(draw.sample(list(public.items()), arguments.sample or len(public)))
+    fates = [{key: draw_fate(draw) for key in graph} for graph in chosen.values()]
+    rows = []
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        runs = [
+            [
+                pool.submit(run, *plan, "0"),
+                pool.submit(run, *plan, LEVELS),
+                pool.submit(run, *plan, LEVELS, breaking=True),
+            ]
+            for plan in zip(chosen.values(), fates, strict=True)
+        ]
+        for (name, graph), fate, futures in zip(chosen.items(), fates, runs, strict=True):
+            plain, ahead, broken = (future.result() for future in futures)
+            bound, waves = lower_bound(graph, fate), in_waves(graph, fate)
+            rows.append(
+                {
+                    "default / lower bound": plain.seconds / bound,
+                    "waves / default": waves / plain.seconds,
+                    "waves / look-ahead": waves / ahead.seconds,
+                    "the most that it could be": waves / lower_bound_ahead(graph, fate),
+                    "its agent time / default": ahead.of_agents / plain.of_agents,
+                    "with breaking fixes, waves / look-ahead": waves / broken.seconds,
+                    "with breaking fixes, agent time / default": broken.of_agents / plain.of_agents,
+                }
+            )
+            ratios = " ".join(f"{ratio:.3f}" for ratio in rows[-1].values())
+            print(f"{name}, {len(graph)} tasks, lower bound {bound:.1f} s, waves {waves:.1f} s: {ratios}", flush=True)
+    for measure in rows[0]:
+        column = [row[measure] for row in rows]
+        print(f"{measure}: {statistics.geometric_mean(column):.3f} ({min(column):.3f} to {max(column):.3f})")

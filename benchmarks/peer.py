@@ -16,7 +16,7 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.engine import SLOTS, Graph, new_world, timed, write_plan
+from benchmarks.engine import SLOTS, Graph, new_world, read_graphs, timed, write_plan
 from tests.support.world import PLAN, PYTEST, World
 
 WORKLOADS = ["chain", "independent", "taskmaster/testcraft"]
@@ -59,11 +59,9 @@ def _workload(name: str, graphs: Path) -> tuple[Graph, float]:
         return {f"T{n}": [f"T{n - 1}"] * (n > 1) for n in range(1, 7)}, 0.2
     if name == "independent":
         return {f"T{n}": [] for n in range(1, 17)}, 2
-    found = [entry["tasks"] for entry in json.loads(graphs.read_text()) if entry["name"] == name]
-    if not found:
+    if name not in (public := read_graphs(graphs)):
         sys.exit(f"{graphs} has no graph {name}.")
-    names = {task["id"]: f"T{n}" for n, task in enumerate(found[0], 1)}
-    return {names[task["id"]]: [names[other] for other in task["depends_on"]] for task in found[0]}, 2
+    return public[name], 2
 
 
 def _dera(graph: Graph, seconds: float) -> float:

@@ -33,7 +33,7 @@ def prepare() -> Path:
             missing = [name for name in GENERATED if not re.search(rf"^(export )?{name}=.", text, re.MULTILINE)]
             if missing:
                 lines = [f"{name}={secrets.token_urlsafe(GENERATED[name])}\n" for name in missing]
-                file.write("\n" * bool(text and not text.endswith("\n")) + "".join(lines))
+                file.writelines(["\n", *lines] if text and not text.endswith("\n") else lines)
     except OSError as error:
         problem = (
             f"The runtime root cannot be used: {error.strerror}. Point DERA_HOME at a folder that you can write to."

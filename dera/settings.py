@@ -1,6 +1,7 @@
 import os
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -22,8 +23,10 @@ MODE = env.str("DERA_MODE", default="start")
 PUBLIC_URL = access.origin(url) if (url := env.str("DERA_PUBLIC_URL", default="")) else ""
 PASSWORDS = MODE != "start" or bool(PUBLIC_URL)  # and no sign-in by link
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", *env.list("DERA_ALLOWED_HOSTS", default=[])]
-# With a login in front of everything, a name that an attacker points here gains them nothing.
-ALLOWED_HOSTS += [str(urlsplit(PUBLIC_URL).hostname)] if PUBLIC_URL else ["*"] * (MODE in {"vps", "portable"})
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(str(urlsplit(PUBLIC_URL).hostname))
+elif MODE in {"vps", "portable"}:
+    ALLOWED_HOSTS.append("*")  # With a login in front of everything, a name that points here gains nobody anything.
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 if PUBLIC_URL.startswith("https:"):
     globals().update(access.behind_tls(PUBLIC_URL))
@@ -167,20 +170,26 @@ DERA_PRIVATE_PATHS = [SOCKET_FOLDER]  # hidden from agents, like the runtime roo
 DERA_PRIVATE_PATHS += [Path("/run/secrets"), *(Path(file) for file in map(os.environ.get, URL_FILES) if file)]
 
 WAL_BYTES = 4_000_000
-DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": str(DERA_HOME / "data/dera.sqlite3")}}
+DATABASES: dict[str, Any] = {
+    "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": str(DERA_HOME / "data/dera.sqlite3")}
+}
 if env.str("DATABASE_URL", default=""):
     DATABASES["default"] = env.database("DATABASE_URL")
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A deferred transaction that reads and then writes fails at once under contention; an immediate one waits.
     # The launcher turns WAL on, once it knows that the file is Dera's, and orchestration.wal empties the log.
     PRAGMAS = f"PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit={WAL_BYTES}"
-    DATABASES["default"]["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": PRAGMAS}  # type: ignore[assignment]
+    DATABASES["default"]["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": PRAGMAS}
     DERA_PRIVATE_PATHS += [Path(DATABASES["default"]["NAME"] + suffix) for suffix in ("", "-wal", "-shm")]
 else:
     # A machine that is cut off inside a transaction must not keep its locks, nor wait for ever.
-    PATIENCE = {"connect_timeout": 10, "tcp_user_timeout": LEASE_SECONDS * 1000, "keepalives_idle": LEASE_SECONDS}
-    PATIENCE["options"] = f"-c idle_in_transaction_session_timeout={LEASE_SECONDS}s"  # type: ignore[assignment]
-    DATABASES["default"]["OPTIONS"] = PATIENCE | DATABASES["default"].get("OPTIONS", {})  # type: ignore[assignment,operator]
+    PATIENCE: dict[str, Any] = {
+        "connect_timeout": 10,
+        "tcp_user_timeout": LEASE_SECONDS * 1000,
+        "keepalives_idle": LEASE_SECONDS,
+    }
+    PATIENCE["options"] = f"-c idle_in_transaction_session_timeout={LEASE_SECONDS}s"
+    DATABASES["default"]["OPTIONS"] = PATIENCE | DATABASES["default"].get("OPTIONS", {})
 
 REDIS_SOCKET = None if env.str("REDIS_URL", default="") else SOCKET_FOLDER / "redis.sock"
 REDIS_URL = f"unix://{REDIS_SOCKET}" if REDIS_SOCKET else env.str("REDIS_URL")
@@ -201,19 +210,19 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 5}
 
 JSON_LOGS = env.str("DERA_LOG_FORMAT", default="").lower() == "json"
+LOG_FORMATS = {
+    "text": {"format": "%(asctime)s %(levelname)s %(message)s"},
+    "json": {
+        "()": "pythonjsonlogger.json.JsonFormatter",
+        "fmt": "%(levelname)s %(name)s %(message)s",
+        "timestamp": True,
+        "rename_fields": {"levelname": "level", "name": "logger"},
+    },
+}
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {
-        "usual": {
-            "()": "pythonjsonlogger.json.JsonFormatter",
-            "fmt": "%(levelname)s %(name)s %(message)s",
-            "timestamp": True,
-        }
-        | {"rename_fields": {"levelname": "level", "name": "logger"}}
-        if JSON_LOGS
-        else {"format": "%(asctime)s %(levelname)s %(message)s"}
-    },
+    "formatters": {"usual": LOG_FORMATS["json" if JSON_LOGS else "text"]},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "usual"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}, "orchestration.tasks": {"level": "INFO"}},

@@ -44,7 +44,7 @@ def is_interactive() -> bool:
 
 def prompt(question: str, default: str = "") -> str:
     """Ctrl-D ends the command, as Ctrl-C does."""
-    print(inert(f"{question}{f' [{default}]' * bool(default)} "), end="", file=sys.stderr, flush=True)
+    print(inert(f"{question} [{default}] " if default else f"{question} "), end="", file=sys.stderr, flush=True)
     if not (line := sys.stdin.readline()):
         raise KeyboardInterrupt
     return line.strip() or default

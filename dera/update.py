@@ -60,7 +60,7 @@ def _from_git(url: str, known: dict[str, str]) -> Offer:
     listed = Git(Path.home()).run("ls-remote", "--", url, *names, seconds=SECONDS)[1].split()
     refs = dict(zip(listed[1::2], listed[::2], strict=True))
     latest = next((refs[name] for name in names if name in refs), installed)  # A commit stays pinned.
-    target = f"{NAME} @ git+{url}" + f"@{revision}" * bool(revision)
+    target = f"{NAME} @ git+{url}@{revision}" if revision else f"{NAME} @ git+{url}"
     return Offer(url, installed[:10], latest[:10], lambda: _install(target))
 
 
@@ -78,7 +78,7 @@ def _from_tree(folder: Path, *, editable: bool) -> Offer:
             git("merge", "--ff-only", "--quiet", latest)
         except GitError as error:
             raise BadInput(f"This clone cannot be fast-forwarded: {error}", "Merge it yourself.", folder) from None
-        _install(*["--editable"] * editable, str(folder))
+        _install(f"--editable={folder}" if editable else str(folder))
 
     return Offer(str(folder), head[:10] if editable or _is_installed(git) else "an earlier state", latest[:10], install)
 

@@ -48,7 +48,8 @@ class Activity:
         if task.status in FINAL:
             return task.commit[:10] if task.status == Status.DONE and task.commit else self.why(task)
         if (attempt := self.live.get(task.pk)) and attempt.worker:
-            return f"{attempt.phase} {duration(timezone.now() - attempt.published_at)}" + " (ahead)" * attempt.ahead
+            doing = f"{attempt.phase} {duration(timezone.now() - attempt.published_at)}"
+            return f"{doing} (ahead)" if attempt.ahead else doing
         return self.why(task)
 
     def why(self, task: Task) -> str:

@@ -12,14 +12,15 @@ from contextlib import contextmanager
 from django.db import connection
 
 from orchestration import accounts
-from orchestration.agent_run import AgentRun, workplace
+from orchestration.agent_run import AgentRun
 from orchestration.engine import answers, leases, release
 from orchestration.engine.handover import handing_on
 from orchestration.engine.job import Job
 from orchestration.engine.states import Actor, Refused, locked, move, note_decision
 from orchestration.models import Attempt
 from orchestration.phases import execute
-from orchestration.room import is_confined, open_room
+from orchestration.room import open_room
+from orchestration.workplace import workplace
 from sdd.models import FINAL, Phase, Status, Task
 
 TERMINAL = ["TERM", "COLORTERM", "NO_COLOR", "PS1"]
@@ -58,7 +59,7 @@ def _hand_over(job: Job, by: Actor) -> bool:
         base, start, _, _ = execute.starting_point(job)
         run = AgentRun(job, worktree, start, base=base)
         argv = run.adapter.conversation(task.conversation, run.agent.command, run.agent.model, worktree.path)
-        access = run.adapter.access() if is_confined(job) else None
+        access = run.adapter.access() if job.session.is_confined else None
         # The person's own shell decides who pays for their conversation.
         variables = accounts.own_variables(job.session, run.adapter)
         worktree.begin_editing(task.work_ref, base)

@@ -1,8 +1,8 @@
 """What is unusual about a repository is said, or refused with its remedy, before a run starts."""
 
 from orchestration.config import Config
+from orchestration.git import submodules
 from orchestration.git.checkout import Checkout
-from orchestration.git.worktrees import submodules
 from sdd.errors import BadInput
 from sdd.text import printable
 
@@ -18,7 +18,7 @@ def notes(checkout: Checkout, config: Config) -> list[str]:
         "committed as it is."
         for name in sorted(checkout.filters(head) - {"lfs"})
     ]
-    if empty := [name for name in submodules(checkout.git) if not (checkout.path / name / ".git").exists()]:
+    if empty := [name for name in submodules.commits(checkout.git) if not (checkout.path / name / ".git").exists()]:
         said.append(f"Agents find {', '.join(empty)} empty until you run `git submodule update --init --recursive`.")
     for pattern in config.copy_files:
         if not checkout.untracked([pattern]):

@@ -111,7 +111,7 @@ def _compare(session: Session, plan: Plan) -> tuple[edits.Edit, str]:
     story, asked = session.trunk, set(plan.completion)
     edit = edits.compare(list(session.tasks.exclude(digest="").prefetch_related("story")), plan)
     criteria = asked - set(story.completion) or set(story.completion) - set(story.proven) - asked
-    return edit, "; ".join(filter(None, [str(edit), "changed the completion criteria" * bool(criteria)]))
+    return edit, "; ".join(filter(None, [str(edit), "changed the completion criteria" if criteria else ""]))
 
 
 def _files(session: Session, order: Order) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from orchestration import disk
 from orchestration.config import Disk
-from orchestration.git import worktrees
+from orchestration.git import pool
 from orchestration.git.run import GitError
 from orchestration.models import LIVE, Attempt, Output, Session
 from sdd.models import FINAL, Task
@@ -61,9 +61,9 @@ def _reclaim_forever() -> None:
 def _worktrees(session: Session, before: float) -> None:
     """Those that were last used before this time. An unfinished task keeps its own, with its ignored files."""
     clone, project = session.clone, session.epic.project
-    unused = worktrees.last_used(clone) < before
+    unused = pool.last_used(clone) < before
     unfinished = Task.objects.filter(story__epic__project=project).exclude(status__in=FINAL)
-    for tree in worktrees.idle(clone, before):
+    for tree in pool.idle(clone, before):
         if tree.state.owner not in {f"task-{pk}" for pk in unfinished.values_list("pk", flat=True)}:
             with suppress(GitError):  # What cannot be saved stays.
                 tree.save()

@@ -1,5 +1,6 @@
 """The place in which agent-written code runs: one worktree, one scratch folder, and the sandbox around them."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,10 +20,6 @@ from orchestration.git.worktrees import Worktree
 from orchestration.process import environment, owned, sandbox, stores, tools
 from orchestration.process.sandbox import Access
 from orchestration.process.watch import End, Exit, watch
-
-
-def is_confined(job: Job) -> bool:
-    return job.session.is_confined
 
 
 def warnings(job: Job) -> list[str]:
@@ -65,10 +62,13 @@ def sandboxed(
 def _server_sockets() -> list[Path]:
     """Of the user's own Postgres and Redis. Through a socket, they usually ask for no password."""
     database, broker = settings.DATABASES["default"], urlsplit(settings.REDIS_URL)
-    host = str(database.get("HOST") or "")
-    folders = [host] * host.startswith("/") + ["/run/postgresql", "/tmp"] if "postgres" in database["ENGINE"] else []
-    sockets = [Path(folder, f".s.PGSQL.{database.get('PORT') or 5432}") for folder in folders]
-    return sockets + [Path(broker.path)] * (broker.scheme == "unix" and not settings.REDIS_SOCKET)
+    sockets = []
+    if "postgres" in database["ENGINE"]:
+        folders = filter(os.path.isabs, [str(database.get("HOST") or ""), "/run/postgresql", "/tmp"])
+        sockets = [Path(folder, f".s.PGSQL.{database.get('PORT') or 5432}") for folder in folders]
+    if broker.scheme == "unix" and not settings.REDIS_SOCKET:
+        sockets.append(Path(broker.path))
+    return sockets
 
 
 @dataclass(frozen=True)
@@ -109,12 +109,12 @@ class Room:
             owned.MARKER: (marker := f"{job.attempt.token}-{self.scratch.name}"),  # One attempt may have several rooms.
         }
         with ExitStack() as held:
-            if is_confined(job):
+            if job.session.is_confined:
                 access = self._access(cache) + (access or Access())
                 argv = held.enter_context(sandboxed(argv, env, cwd, job.checkout, job.config.sandbox, access))
             else:
                 held.enter_context(trespass.watched(job, self.worktree))
-            if not is_confined(job) or sys.platform != "linux":
+            if not job.session.is_confined or sys.platform != "linux":
                 held.callback(owned.end_marked, marker)
             yield argv, env
 

@@ -93,7 +93,7 @@ class Transcript:
             texts, redact = [printable(entry.text) for entry in run], self.redactors[kind]
             if kind == "output":  # A marker may be closed on a later line.
                 closed, self.unclosed = markers.split_open(self.take(self.unclosed + "\n".join(texts) + "\n"))
-                texts = [closed.removesuffix("\n")] * bool(closed)
+                texts = [closed.removesuffix("\n")] if closed else []
             elif kind == "message":
                 texts = list(filter(str.strip, map(self.take, texts)))
             elif kind == "tool":

@@ -156,9 +156,8 @@ class Follower:
             if self.interactive and event.kind == "checkpoint" and self.session.status == Session.Status.RUNNING:
                 self._print(asking.describe(self.session.checkpoints.get(pk=event.data["context"]["checkpoint"])))
             elif not self.interactive or event.kind not in {"task", "story"}:
-                self._print(
-                    f"{event.created_at.astimezone():%H:%M:%S} {'Note: ' * (event.kind == 'note')}{event.message}"
-                )
+                said = f"Note: {event.message}" if event.kind == "note" else event.message
+                self._print(f"{event.created_at.astimezone():%H:%M:%S} {said}")
 
     def _print(self, text: str) -> None:
         self.console.print(inert(text), markup=False, highlight=False, emoji=False, soft_wrap=True)

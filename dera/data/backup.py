@@ -14,8 +14,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from dera.data import rows
+from orchestration.git.pool import unsaved
 from orchestration.git.run import GitError
-from orchestration.git.worktrees import unsaved
 from orchestration.models import clone_of
 from sdd.errors import BadInput
 from sdd.models import Project, Status, Story, Task

@@ -52,9 +52,9 @@ def run_command(
         result = Result.OLD_FAILURES if report and report.passed else Result.FAILED
     else:
         result = Result.FAILED
-    cut = len(output) > KEPT_CHARACTERS or len(lines) == READ_LINES
-    kept, seconds = "[Earlier output is left out.]\n" * cut + output[-KEPT_CHARACTERS:], time.monotonic() - started
-    kept = secrets.scrub(kept, guess=False)
+    if len(output) > KEPT_CHARACTERS or len(lines) == READ_LINES:
+        output = f"[Earlier output is left out.]\n{output[-KEPT_CHARACTERS:]}"
+    seconds, kept = time.monotonic() - started, secrets.scrub(output, guess=False)
     run = CheckRun(name=name, command=command, result=result, failures=failures, output=kept, seconds=seconds)
     run.cases = cases
     return run

@@ -88,7 +88,7 @@ class Guard:
             evidence = f"\n{tail(run.output)}"
             for number, test in enumerate(failures, 1):
                 said = f"{test} no longer holds: as it was, it fails on the new code."
-                yield self._signal(said, evidence * (number == len(failures)))
+                yield self._signal(said, evidence if number == len(failures) else "")
             if not (run.failures or run.green or run.result == CheckRun.Result.NO_TESTS or self._lacks_new_tests(run)):
                 yield self._signal(f"With the tests as they were, `{run.name}` fails on the new code.", evidence)
 

@@ -11,7 +11,8 @@ from orchestration.checks.command import run_command
 from orchestration.checks.install import set_up
 from orchestration.engine.branch import Proof
 from orchestration.engine.job import Interrupted, Job
-from orchestration.git.worktrees import Worktree, borrow
+from orchestration.git.pool import borrow
+from orchestration.git.worktrees import Worktree
 from sdd.models import CheckRun, Phase, Task
 
 Result = CheckRun.Result

@@ -73,6 +73,8 @@ def names_every_failure(command: str, status: int, output: str, package: str = "
     `package` is the text of package.json. With `reports`, the user has said that this command is a test runner.
     """
     if script := PACKAGE_SCRIPT.fullmatch(command):
-        command = suite.test_script(package, script[1]) + ";" * bool(suite.test_script(package, f"post{script[1]}"))
+        if suite.test_script(package, f"post{script[1]}"):  # A failure has left that unrun.
+            return False
+        command = suite.test_script(package, script[1])
     is_runner = ALONE.fullmatch(command) and (reports or RUNNER.search(command))
     return status == 1 and bool(is_runner) and not UNNAMED_FAULT.search(f"{command}\n{output}")

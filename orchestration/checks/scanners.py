@@ -10,7 +10,8 @@ from typing import Any
 from orchestration.checks.command import run_command
 from orchestration.checks.install import set_up
 from orchestration.engine.job import Job
-from orchestration.git.worktrees import Worktree, borrow
+from orchestration.git.pool import borrow
+from orchestration.git.worktrees import Worktree
 from orchestration.process.sandbox import Access
 from orchestration.process.watch import End, Limits
 from orchestration.room import open_room

@@ -11,7 +11,7 @@ from django.db import connection
 from orchestration.checks.install import set_up
 from orchestration.checks.prove import commands
 from orchestration.engine.job import Interrupted, Job
-from orchestration.git.worktrees import borrow
+from orchestration.git.pool import borrow
 from sdd.models import FINAL, Task
 
 logger = logging.getLogger(__name__)

@@ -113,7 +113,7 @@ class Turn:
                 break
             task = Task.objects.get(pk=candidate.pk)
             if task.status == Status.PENDING or task.not_before or not set(ahead_of) <= set(task.ahead_of):
-                said = f"{task.phase} starts" + f", ahead of {', '.join(ahead_of)}" * bool(ahead_of)
+                said = f"{task.phase} starts, ahead of {', '.join(ahead_of)}" if ahead_of else f"{task.phase} starts"
                 built_on = list(dict.fromkeys([*task.ahead_of, *ahead_of]))
                 move(session, task, said, status=Status.RUNNING, not_before=None, ahead_of=built_on)
             chains.start(session, story, task, task.phase, ahead=bool(ahead_of))

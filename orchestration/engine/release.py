@@ -120,7 +120,8 @@ def _allow(session: Session, checkpoint: Checkpoint) -> None:
 def _task_fields(task: Task, checkpoint: Checkpoint) -> dict[str, Any]:
     answer, said = checkpoint.answer, checkpoint.comment
     if question := checkpoint.wording["facts"].get("question"):
-        chosen = dict(checkpoint.options)[answer] if answer.isdigit() else "It is there now." * (answer == Option.RETRY)
+        choices = {option: text for option, text in checkpoint.options if option.isdigit()}
+        chosen = "It is there now." if answer == Option.RETRY else choices.get(answer, "")
         said = f"You asked: {question}\nThe answer: {f'{chosen} {said}'.strip()}"
     fields: dict[str, Any] = {"guidance": f"{task.guidance}\n{said}".strip()}
     if answer == Option.REVISE:

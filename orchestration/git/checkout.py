@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from orchestration.git import lfs
@@ -28,6 +28,11 @@ def git_version() -> str:
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
         raise BadInput(f"{version} is too old.", remedy)
     return version
+
+
+def numbered_names(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}-{number}" for number in itertools.count(2))
 
 
 class Checkout:
@@ -85,8 +90,7 @@ class Checkout:
         branches = {*self.branches(), *taken}
         if name.partition("/")[0] in branches:  # A branch `dera` leaves no room for `dera/x`.
             name = name.replace("/", "-")
-        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-        return next(n for n in names if not any(b == n or b.startswith(f"{n}/") for b in branches))
+        return next(n for n in numbered_names(name) if not any(b == n or b.startswith(f"{n}/") for b in branches))
 
     def deliver(self, clone: Clone, branch: str, commit: str) -> bool:
         """Fast-forward the branch. False, with nothing moved, if the user has committed on it or has it checked out."""
@@ -129,7 +133,7 @@ class Checkout:
         in_the_way = sorted(p for p, state in uncommitted.items() if p in changed and (p in brought or state == "??"))
         others = any(state != "??" and path not in in_the_way for path, state in uncommitted.items())
         git = ["git"] if Path.cwd() == self.path else ["git", "-C", str(self.path)]
-        merge = shlex.join([*git, "merge", *(["--autostash"] * others), branch])
+        merge = shlex.join([*git, "merge", "--autostash", branch] if others else [*git, "merge", branch])
         stash = shlex.join([*git, "stash", "push", "--include-untracked", "--", *in_the_way])
         return f"{stash} && {merge}" if in_the_way else merge
 

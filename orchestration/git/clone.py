@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from orchestration.git.exchange import Exchange
+from orchestration.git.memory import remembered
 from orchestration.git.run import Git, GitError
 from sdd.text import printable
 
@@ -92,16 +93,27 @@ class Clone:
         self.git("update-ref", ref, commit)
         return ref
 
+    @remembered(1)
     def tree(self, commit: str) -> str:
         return self.git("rev-parse", f"{commit}^{{tree}}")
 
+    @remembered(1)
     def files(self, tree: str) -> list[str]:
         return self.git.names("ls-tree", "-r", "-z", "--name-only", tree)
 
     def read(self, tree: str, path: str) -> str | None:
-        status, text = self.git.run("cat-file", "blob", f"{tree}:{path}", ok=(0, 128))
-        return None if status else text
+        try:
+            return self._blob(tree, path)
+        except GitError:
+            return None
 
+    @remembered(1)
+    def plain_files(self, tree: str, paths: Sequence[str]) -> list[str]:
+        """Those at or under these paths, without links and submodules."""
+        entries = (line.partition("\t") for line in self.git.names("ls-tree", "-r", "-z", tree, "--", *paths))
+        return [path for meta, _, path in entries if meta.startswith("100")]
+
+    @remembered(2)
     def changes(self, old: str, new: str) -> list[Change]:
         fields = self.git.names("diff-tree", "-r", "-z", "--no-renames", old, new)
         changes = []
@@ -114,6 +126,7 @@ class Clone:
         """The files that are gone, and were not merely moved."""
         return self.git.names("diff-tree", "-r", "-z", "-M", "--name-only", "--diff-filter=D", old, new)
 
+    @remembered(2)
     def diff(self, old: str, new: str) -> str:
         return printable(self.git("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", old, new))
 
@@ -124,23 +137,19 @@ class Clone:
         return sum(added for added, _ in numbers), sum(removed for _, removed in numbers)
 
     def commit(self, tree: str, parent: str, message: str, author: Identity = DERA, merged: str = "") -> str:
-        commit = self.scratch(tree, parent, message, author, merged)
+        commit = self._commit_tree(tree, [parent, merged] if merged else [parent], message, author)
         self.unshared.append(commit)
         return commit
 
-    def scratch(
-        self, tree: str, parent: str, message: str = "Under way", author: Identity = DERA, merged: str = ""
-    ) -> str:
+    @remembered(2)
+    def scratch(self, tree: str, parent: str, message: str = "Under way") -> str:
         """A commit that no other machine needs, unless as another's parent."""
-        name, email = author
-        env = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}
-        env |= {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
-        parents = ["-p", parent, *(["-p", merged] if merged else [])]
-        return self.git("commit-tree", "--no-gpg-sign", tree, *parents, stdin=message, env=env)
+        return self._commit_tree(tree, [parent], message, DERA)
 
     def common_base(self, one: str, other: str) -> str:
         return self.git.run("merge-base", one, other, ok=(0, 1))[1].strip()
 
+    @remembered(2)
     def merge(self, ours: str, theirs: str) -> Merge:
         _, output = self.git.run("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs, ok=(0, 1))
         files, _, messages = output.partition("\0\0")
@@ -148,6 +157,7 @@ class Clone:
         told = [part.strip() for part in messages.split("\0") if part.startswith("CONFLICT") and "): " in part]
         return Merge(tree, [printable(path) for path in conflicts], printable("\n".join(told)))
 
+    @remembered(1)
     def with_files(self, tree: str, files: Mapping[str, str], removed: Collection[str] = ()) -> str:
         """`tree` with these texts written into it."""
         if removed:
@@ -168,6 +178,17 @@ class Clone:
         """The files in which a conflict marker of Dera's merges, which names a commit, still stands."""
         _, found = self.git.run("grep", "-lzE", r"^(<{7,}|>{7,}) [0-9a-f]{40}", tree, ok=(0, 1))
         return [name.removeprefix(f"{tree}:") for name in found.split("\0") if name]
+
+    @remembered(1)
+    def _blob(self, tree: str, path: str) -> str:
+        return self.git.run("cat-file", "blob", f"{tree}:{path}")[1]
+
+    def _commit_tree(self, tree: str, parents: list[str], message: str, author: Identity) -> str:
+        name, email = author
+        env = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}
+        env |= {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
+        options = [word for parent in parents for word in ("-p", parent)]
+        return self.git("commit-tree", "--no-gpg-sign", tree, *options, stdin=message, env=env)
 
     def _edit(self, tree: str, entries: Iterable[str]) -> str:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,21 +1,19 @@
-"""A pool of worktrees. Making one is slow and resetting one is quick, and what `setup` installed stays in it."""
+"""One worktree of Dera's clone. Nothing that an agent leaves in it is run or followed."""
 
 import hashlib
-import itertools
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from pydantic import BaseModel
 
-from orchestration.git import lfs
+from orchestration.git import lfs, submodules
 from orchestration.git.clone import Change, Clone
-from orchestration.git.run import Git, GitError
+from orchestration.git.run import Git
 from orchestration.process import ports
 
 # Build output that its tool checks against the sources itself, and that is slow to make again.
@@ -52,13 +50,14 @@ class Worktree:
         self.git = Git(self.path, *options, users_settings=False, seconds=GIT_SECONDS)
         self.lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
         self._file = self.path.with_suffix(".json")
-        self.state = self._load()
+        self.state: State
+        self.reload()
 
     def reset(self, commit: str) -> None:
         """Make it hold this commit and what `setup` installed, and nothing else. Unsaved edits are saved first."""
         self.save()
         # One that has moved with its runtime root holds installed programs that name the old place.
-        if not self._exists() or self.state.place != str(self.path):
+        if not self.exists() or self.state.place != str(self.path):
             self._create(commit)
         self._clear(".git").write_bytes(b"gitdir: %s\n" % bytes(self.metadata))
         kept = BUILD_CACHES + ["/" + re.sub(r"([*?\[\\ ])", r"\\\1", path) for path in self.state.kept]
@@ -115,12 +114,12 @@ class Worktree:
     def fill_submodules(self, checkout: Path) -> None:
         """Copy in the files of each submodule that the user has checked out, at the commit that the tree names."""
         filled = {}
-        for path, commit in submodules(self.git).items() if (self.path / ".gitmodules").exists() else []:
+        for path, commit in submodules.commits(self.git).items() if (self.path / ".gitmodules").exists() else []:
             if not self.holds(path) or not (self.path / path).is_dir():
                 continue
             if self.state.submodules.get(path) != commit or not any((self.path / path).iterdir()):
                 self._clear(path).mkdir()
-                _copy_submodule(checkout / path, commit, self.path / path)
+                submodules.copy(checkout / path, commit, self.path / path)
             filled[path] = commit if any((self.path / path).iterdir()) else ""
         if filled != self.state.submodules:
             self.update(submodules=filled)
@@ -131,7 +130,7 @@ class Worktree:
     def save(self) -> str:
         """Commit the edits that were made here onto their base, and keep that commit in a ref."""
         editing, commit = self.state.editing, ""
-        if editing and self._exists():
+        if editing and self.exists():
             self._dissolve_repositories()
             commit = self._commit(editing.base, {})
             self.clone.keep(editing.name, commit)
@@ -209,10 +208,10 @@ class Worktree:
         """Untracked and not ignored. A nested repository is listed as its folder, with a slash."""
         return self.git.names("ls-files", "-z", "--others", "--exclude-standard")
 
-    def _load(self) -> State:
-        return State.model_validate_json(self._file.read_text()) if self._file.exists() else State()
+    def reload(self) -> None:
+        self.state = State.model_validate_json(self._file.read_text()) if self._file.exists() else State()
 
-    def _exists(self) -> bool:
+    def exists(self) -> bool:
         return self.path.is_dir() and (self.metadata / "index").exists()
 
     def _create(self, commit: str) -> None:
@@ -222,81 +221,3 @@ class Worktree:
                 shutil.rmtree(folder, ignore_errors=True)
             self.clone.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.path), commit)
         self.update(place=str(self.path))
-
-
-def submodules(git: Git, env: dict[str, str] | None = None) -> dict[str, str]:
-    """The commit of each, by its path."""
-    entries = git.run("ls-files", "-z", "--stage", env=env)[1].split("\0")
-    return {entry.partition("\t")[2]: entry.split()[1] for entry in entries if entry.startswith("160000")}
-
-
-def _copy_submodule(source: Path, commit: str, folder: Path) -> None:
-    git = Git(folder, f"--git-dir={source / '.git'}", f"--work-tree={folder}")
-    if (source / ".git").exists() and git.resolve(f"{commit}^{{commit}}"):
-        with tempfile.TemporaryDirectory() as scratch:
-            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            git("read-tree", commit, env=env)
-            git("checkout-index", "--all", env=env)
-            for path, inner in submodules(git, env).items():
-                _copy_submodule(source / path, inner, folder / path)
-
-
-def unsaved(clone: Clone) -> dict[str, str]:
-    """The edits that are in worktrees alone, as commits, by the refs that they will be saved to."""
-    found = {}
-    for file in clone.folder.glob("trees/*.json"):
-        tree = Worktree(clone, file.stem)
-        for retry in (True, True, False) if tree.state.editing and tree._exists() else ():
-            try:
-                commit = tree.snapshot()
-            except GitError:  # A file went while git read it.
-                if retry:
-                    continue
-                raise
-            if (editing := tree.state.editing) and editing == tree._load().editing:  # Else its ref has them by now.
-                found[f"refs/dera/{editing.name}"] = commit
-            break
-    return found
-
-
-def last_used(clone: Clone) -> float:
-    return max((file.stat().st_mtime for file in clone.folder.glob("trees/*.json")), default=0)
-
-
-def idle(clone: Clone, before: float) -> Iterator[Worktree]:
-    """Each worktree that nobody has borrowed since this time. It is the caller's alone until the next is asked for."""
-    for file in clone.folder.glob("trees/*.json"):
-        tree = Worktree(clone, file.stem)
-        if tree.path.exists() and file.stat().st_mtime < before:
-            with suppress(Timeout), tree.lock.acquire(timeout=0):
-                tree.state = tree._load()
-                yield tree
-
-
-@contextmanager
-def borrow(clone: Clone, kind: str, owner: str = "", reserved: Collection[str] = ()) -> Iterator[Worktree]:
-    """A worktree for the caller alone. `owner` gets its last one back, and none is taken from a `reserved` owner."""
-    (clone.folder / "trees").mkdir(exist_ok=True)
-    pool = [Worktree(clone, file.stem) for file in sorted(clone.folder.glob(f"trees/{kind}-*.json"))]
-    pool.sort(key=lambda tree: (not owner or tree.state.owner != owner, not tree.path.exists(), not tree.state.setup))
-    new = (Worktree(clone, f"{kind}-{number}") for number in itertools.count(1))
-    for tree in itertools.chain(pool, new):
-        try:
-            # The owner's last attempt may still be saving its edits.
-            tree.lock.acquire(timeout=10 if owner and tree.state.owner == owner else 0)
-        except Timeout:
-            continue
-        try:
-            tree.state = tree._load()
-            if tree.state.owner != owner and tree.state.owner in reserved:
-                continue
-            for stale in tree.metadata.glob("*.lock"):  # left by a git that was killed
-                stale.unlink()
-            tree.update(owner=owner)
-            yield tree
-            return
-        except GitError as error:
-            # Say, a file that its owner cannot read. Left in the pool, it would fail every task that came next.
-            raise GitError(f"{error}\nThe worktree is kept in {tree.set_aside()}") from error
-        finally:
-            tree.lock.release()

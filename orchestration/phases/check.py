@@ -43,7 +43,9 @@ def run(job: Job) -> None:
     guard = Guard(job, candidate.head, changes, candidate.proof)
     fields = candidate.fields | {"doubts": [*guard.compare(), *guard.replay(), *dropped_lines(job)]}
     with job.concluding(Attempt.Outcome.PASSED):
-        message = "; ".join(map(str, candidate.proof.runs)) + ("; no code changed, so it needs no review" * exempt)
+        message = "; ".join(map(str, candidate.proof.runs))
+        if exempt:
+            message += "; no code changed, so it needs no review"
         phase = Phase.LAND if exempt else Phase.QA
         move(job.session, task, message, phase=phase, exempt=exempt, repairs=0, **fields)
 

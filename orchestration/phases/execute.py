@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestration.agent_run import AgentRun, workplace
+from orchestration.agent_run import AgentRun
 from orchestration.agents.protocol import Failure
 from orchestration.agents.replies import question_in
 from orchestration.config import is_setting
@@ -14,6 +14,7 @@ from orchestration.engine.states import move, tell
 from orchestration.models import Attempt
 from orchestration.phases import reproduce
 from orchestration.phases.stacking import ground, moved
+from orchestration.workplace import workplace
 from sdd.models import Phase, Status, Task
 from sdd.text import printable
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from orchestration.agent_run import AgentRun, numbered, workplace
+from orchestration.agent_run import AgentRun, numbered
 from orchestration.agents.protocol import Failure
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.job import Job, PhaseError
+from orchestration.workplace import workplace
 from sdd import gates, verdicts
 from sdd.models import CheckRun, Phase, Verdict
 

@@ -47,11 +47,11 @@ def _built_on_what_was_left_out(job: Job) -> str:
 
 def _message(task: Task, proof: Proof) -> str:
     words = {verdict.gate: verdict.word for verdict in task.verdicts.filter(revision=task.revision)}
-    unverified = not all(run.green for run in proof.runs)
+    checks = ", ".join(f"{run.name} {run.result}" for run in proof.runs)
     allowed = sorted({ALLOWED[kind] for kind, *_ in task.doubts})
     trailers = {
         "Dera-Task": task.key,
-        "Dera-Checks": "unverified; " * unverified + ", ".join(f"{run.name} {run.result}" for run in proof.runs),
+        "Dera-Checks": checks if all(run.green for run in proof.runs) else f"unverified; {checks}",
         "Dera-QA": words.get(Phase.QA, "exempt (no code)"),
         "Dera-Review": words.get(Phase.REVIEW, "exempt (no code)"),
         "Dera-Corrections": str(task.corrections),

@@ -14,13 +14,13 @@ from orchestration.engine.states import move, tell
 from orchestration.knowledge import briefing
 from orchestration.models import Attempt
 from orchestration.process import sandbox
-from orchestration.room import is_confined, warnings
+from orchestration.room import warnings
 from sdd.gates import is_test
 from sdd.models import CheckRun, Status, Story, Task
 
 
 def run(job: Job) -> None:
-    if is_confined(job) and (fault := sandbox.prepare(settings.DERA_HOME / "tools")):
+    if job.session.is_confined and (fault := sandbox.prepare(settings.DERA_HOME / "tools")):
         with job.concluding(Attempt.Outcome.WAITING):
             questions.no_sandbox(job.session, job.story, fault)
         return

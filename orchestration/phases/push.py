@@ -1,7 +1,6 @@
 """Checks, secret scan, push and pull request. Each step can be repeated, and none ever forces anything."""
 
 from contextlib import suppress
-from itertools import count
 
 from django.utils import timezone
 
@@ -11,6 +10,7 @@ from orchestration.engine import tasklist
 from orchestration.engine.branch import Overtaken
 from orchestration.engine.job import Job, PhaseError
 from orchestration.engine.states import move, tell
+from orchestration.git.checkout import numbered_names
 from orchestration.git.github import GitHubError, Unavailable
 from orchestration.git.run import GitError
 from orchestration.models import Attempt, Session
@@ -35,7 +35,9 @@ def run(job: Job) -> None:
         return
     try:
         branches = checkout.remote_branches(job.config.timeouts.push)
-        if raised := surface.unanswered(session, [signals.of_withdrawal(session)] * _is_withdrawn(session, branches)):
+        if _is_withdrawn(session, branches) and (
+            raised := surface.unanswered(session, [signals.of_withdrawal(session)])
+        ):
             with job.concluding(Attempt.Outcome.WAITING):
                 asks.about_push(job.session, job.story, raised)
         elif _push(job, head, branches):
@@ -56,8 +58,7 @@ def _push(job: Job, head: str, branches: dict[str, str]) -> bool:
     """False if others' commits have to be brought in first. The attempt has then been concluded."""
     session, checkout, seconds = job.session, job.session.checkout, job.config.timeouts.push
     if not session.remote_branch:  # A branch of this name that is there already is somebody else's.
-        names = (session.epic.branch + f"-{number}" * (number > 1) for number in count(1))
-        session.remote_branch = next(name for name in names if name not in branches)
+        session.remote_branch = next(name for name in numbered_names(session.epic.branch) if name not in branches)
         session.save(update_fields=["remote_branch"])
     theirs = branches.get(session.remote_branch)
     if theirs and not job.clone.git.is_ancestor(theirs, head):
@@ -83,7 +84,7 @@ def _announce(job: Job, branches: dict[str, str]) -> None:
             raise Unavailable(f"the remote has no other branch to merge into (`git push` your {session.epic.target})")
         url = pull_request.publish(session, session.epic.target if session.epic.target in branches else "")
     except Unavailable as reason:
-        why_not = str(reason) * (session.is_bobs and not session.pushed)
+        why_not = str(reason) if session.is_bobs and not session.pushed else ""
     with job.concluding(Attempt.Outcome.PASSED):
         current = job.session
         if why_not:

@@ -54,7 +54,9 @@ def stack(job: Job, head: str, tasks: Sequence[Task], under: Sequence[Task] = ()
 
 def moved(job: Job, task: Task, onto: str) -> Merge:
     """Its change on another commit. One that went ahead leaves behind whatever it was built on."""
-    return job.clone.merge(job.clone.scratch(f"{onto}^{{tree}}", task.base) if task.ahead_of else onto, task.commit)
+    if task.ahead_of:
+        onto = job.clone.scratch(job.clone.tree(onto), task.base)
+    return job.clone.merge(onto, task.commit)
 
 
 def with_marks(job: Job, tree: str, progress: Progress, whose: Story | None = None) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -36,12 +37,13 @@ CACHES = {
 
 def inherited(patterns: Iterable[str]) -> dict[str, str]:
     """A name with `!` before it is withheld, whatever else allows it."""
-    allowed = [*ALLOWED, *patterns]
-    return {
-        name: value
-        for name, value in anchored(os.environ).items()
-        if any(fnmatchcase(name, pattern) for pattern in allowed) and f"!{name}" not in allowed
-    }
+    listed = (*ALLOWED, *patterns)
+    return {name: value for name, value in anchored(os.environ).items() if _is_allowed(name, listed)}
+
+
+@lru_cache(maxsize=4096)
+def _is_allowed(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns) and f"!{name}" not in patterns
 
 
 def anchored(env: Mapping[str, str]) -> dict[str, str]:

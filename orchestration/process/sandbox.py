@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
@@ -49,10 +49,11 @@ class Access:
     def __add__(self, other: "Access") -> "Access":
         return Access(**{name: own + getattr(other, name) for name, own in vars(self).items()})
 
-    def rules(self) -> list[tuple[Path, str]]:
+    def rules(self, counts: Callable[[Path], bool] = lambda path: True) -> list[tuple[Path, str]]:
         hidden = credentials.places() + self.hidden
         groups = [("hidden", hidden), ("readable", self.readable), ("writable", self.writable)]
-        return list({Path(os.path.realpath(path)): kind for kind, paths in groups for path in paths}.items())
+        kinds = {Path(os.path.realpath(path)): kind for kind, paths in groups for path in paths if counts(path)}
+        return list(kinds.items())
 
 
 def wrap(
@@ -62,7 +63,7 @@ def wrap(
     if sys.platform == "darwin":
         return [program, "-p", seatbelt_profile(access), *argv]
     # A path that the user may not even look at counts as missing.
-    rules = [(path, kind) for path, kind in access.rules() if os.path.exists(path)]  # noqa: PTH110
+    rules = access.rules(os.path.exists)
     mounts = _throwaway(rules, [*argv, *env.values(), *(str(path) for path, _ in rules)])
     for path, kind in rules:
         if kind == "hidden":

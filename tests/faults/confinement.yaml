@@ -21,8 +21,8 @@
 - row: confined code gets a secret variable
   test: tests/stack/test_confinement.py::test_what_confined_code_can_and_cannot_do
   file: orchestration/process/environment.py
-  remove: "[*ALLOWED, *patterns]"
-  instead: "[\"*\"]"
+  remove: "(*ALLOWED, *patterns)"
+  instead: '("*",)'
 
 - row: an agent answers its own checkpoint in the database
   test: tests/stack/test_confinement.py::test_what_confined_code_can_and_cannot_do
@@ -135,7 +135,7 @@
 - row: an API key that sandbox.env lets in
   test: tests/stack/test_confinement.py::test_who_pays_is_said_and_a_server_with_another_key_does_not_change_it
   file: orchestration/process/environment.py
-  remove: " and f\"!{name}\" not in allowed"
+  remove: " and f\"!{name}\" not in patterns"
   instead: ""
 
 - row: the user has uncommitted work
@@ -278,8 +278,8 @@
 
 - row: a submodule has submodules
   test: tests/unit/test_worktrees.py::test_submodules_within_submodules_are_there
-  file: orchestration/git/worktrees.py
-  remove: "_copy_submodule(source / path, inner, folder / path)"
+  file: orchestration/git/submodules.py
+  remove: "copy(source / path, inner, folder / path)"
   instead: "pass"
 
 - row: LFS files in a worktree

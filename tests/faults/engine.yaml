@@ -1,6 +1,6 @@
 - row: A killed worker's edits are kept
   test: tests/stack/test_recovery.py::test_a_killed_worker_takes_its_agents_with_it_and_is_replaced[confined]
-  file: orchestration/agent_run.py
+  file: orchestration/workplace.py
   remove: 'worktree.save()  # what an attempt that was killed left there'
   instead: worktree.update(editing=None)
 - row: A dead owner's attempt is taken up again

@@ -10,7 +10,7 @@ from django.utils import timezone
 from orchestration import disk, retention
 from orchestration.activity import Activity
 from orchestration.engine.reconcile import reconcile
-from orchestration.git.worktrees import borrow
+from orchestration.git.pool import borrow
 from orchestration.models import LIVE, Attempt, Output, Session
 from sdd.models import Status
 from tests.support.factories import AttemptFactory, TaskFactory

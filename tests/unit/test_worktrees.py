@@ -11,8 +11,8 @@ from orchestration import oddities, room
 from orchestration.config import Config
 from orchestration.git.checkout import Checkout
 from orchestration.git.clone import Clone
+from orchestration.git.pool import borrow
 from orchestration.git.run import GitError
-from orchestration.git.worktrees import borrow
 from orchestration.process import environment, ports
 from sdd.errors import BadInput
 from tests.support.world import World
@@ -239,3 +239,16 @@ def test_what_will_not_be_as_the_user_expects_is_said_at_the_start(user):
     subprocess.run(refusal.value.remedy.split("`")[1], shell=True, cwd=partial, env=user.env, check=True)
     filtered, empty, unmatched = oddities.notes(Checkout(partial), Config(copy_files=[".env"]))
     assert ("`git-crypt`" in filtered, "lib empty" in empty, "matches .env" in unmatched) == (True, True, True)
+
+
+def test_what_is_remembered_of_git_follows_refs_and_commits_that_arrive_later(user, editing):
+    clone, first = editing().clone, user.git("rev-parse", "HEAD")
+    user.write({"README.md": "Later\n"})
+    later = user.commit()
+    assert clone.read(later, "README.md") is None
+    assert clone.read(ref := clone.keep("moving", first), "README.md") == "# Sample\n"
+    clone.fetch(user.repo, later)
+    clone.keep("moving", later)
+    assert [clone.read(each, "README.md") for each in (later, ref, first)] == ["Later\n", "Later\n", "# Sample\n"]
+    trees = [clone.with_files(first, {"README.md": text}) for text in ("one", "two", "one")]
+    assert [clone.read(tree, "README.md") for tree in trees] == ["one", "two", "one"]
