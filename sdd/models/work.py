@@ -1,104 +1,19 @@
-import json
-import zlib
-from pathlib import Path, PurePosixPath
+"""Stories and their tasks."""
+
+from pathlib import PurePosixPath
 from typing import Any
 
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from sdd.cases import Case
 from sdd.drafts import StorySpec
 from sdd.gates import MAX_CORRECTIONS
+from sdd.models.epics import Epic
+from sdd.models.states import Phase, Status
 from sdd.plan import Mark, adapter_of
-from sdd.verdicts import Judgement
 
-
-class Status(models.TextChoices):
-    PENDING = "pending", _("Pending")  # for its dependencies, its files or a slot
-    RUNNING = "running", _("Running")
-    PAUSED = "paused", _("Paused")  # by a person
-    WAITING = "waiting", _("Waiting")  # for a person, through no fault of the work
-    BLOCKED = "blocked", _("Blocked")  # for a person, because the gates keep refusing it
-    DONE = "done", _("Done")
-    SKIPPED = "skipped", _("Skipped")
-    CANCELLED = "cancelled", _("Cancelled")
-
-
-FINAL = [Status.DONE, Status.SKIPPED, Status.CANCELLED]
-
-
-class Phase(models.TextChoices):
-    # A task's.
-    PLAN = "plan", _("Plan")  # the only phase of a planning step
-    REPRODUCE = "reproduce", _("Reproduce")
-    DEVELOP = "develop", _("Develop")
-    FIX = "fix", _("Fix")
-    REPAIR = "repair", _("Repair")
-    CHECK = "check", _("Check")
-    QA = "qa", _("QA")
-    REVIEW = "review", _("Tech review")
-    LAND = "land", _("Land")
-    ATTACH = "attach", _("With a person")  # an attempt's alone: the task stays in the phase that it was in
-    # A story's.
-    PREPARE = "prepare", _("Prepare")
-    PLANNING = "planning", _("Planning")
-    DOCUMENTS = "documents", _("Documents")
-    VALIDATION = "validation", _("Validation")
-    REDRAFT = "redraft", _("Redraft")
-    DEVELOPMENT = "development", _("Development")
-    SELF_HEALING = "self_healing", _("Self-healing")
-    QUALITY_GATE = "quality_gate", _("Quality gate")
-    JOIN = "join", _("Join")
-    RECORD = "record", _("Record")
-    CATCH_UP = "catch_up", _("Catch up")
-    DELIVER = "deliver", _("Deliver")
-    PUSH = "push", _("Push")
-    CHECKPOINT = "checkpoint", _("Checkpoint")
-
-
-EDITING = [Phase.REPRODUCE, Phase.DEVELOP, Phase.FIX, Phase.REPAIR]
 QUEUE_ORDER = ["-priority", "-rank", "pk"]
-
-
-class Project(models.Model):
-    name = models.CharField(_("name"), max_length=255)
-    path = models.CharField(
-        _("path"), max_length=1000, unique=True, help_text=_("The repository's folder on this machine.")
-    )
-    created_at = models.DateTimeField(_("created at"), auto_now_add=True)
-
-    class Meta:
-        verbose_name = _("project")
-        verbose_name_plural = _("projects")
-
-    def __str__(self) -> str:
-        return self.name
-
-    @classmethod
-    def at(cls, root: Path) -> "Project":
-        return cls.objects.get_or_create(path=str(root), defaults={"name": root.name})[0]
-
-
-class Epic(models.Model):
-    project = models.ForeignKey(Project, models.PROTECT, related_name="epics", verbose_name=_("project"))
-    title = models.TextField(_("title"))
-    format = models.CharField(_("format"), max_length=20)
-    source = models.TextField(_("source"), blank=True)  # The plan, as the user has it. A request has none.
-    tag = models.TextField(_("tag"), blank=True)
-    user_stories = models.JSONField(default=dict, blank=True)
-    base = models.CharField(_("base"), max_length=64)  # The user's commit that the work started from.
-    target = models.TextField(blank=True, help_text="The branch that the user was on.")
-    branch = models.TextField(_("branch"))
-    delivered = models.CharField(_("delivered"), max_length=64, blank=True)  # Where that branch stands in the checkout.
-    created_at = models.DateTimeField(_("created at"), auto_now_add=True)
-
-    class Meta:
-        verbose_name = _("epic")
-        verbose_name_plural = _("epics")
-
-    def __str__(self) -> str:
-        return self.title
 
 
 class Work(models.Model):
@@ -195,25 +110,6 @@ class Story(Work):
         return {**self.rounds, phase: self.rounds.get(phase, 0) + 1}
 
 
-class Document(models.Model):
-    """What planning wrote. It is a draft, which a person may edit, until it is committed on the epic's branch."""
-
-    epic = models.ForeignKey(Epic, models.CASCADE, related_name="documents", verbose_name=_("epic"))
-    path = models.CharField(_("path"), max_length=500)
-    label = models.CharField(max_length=30)
-    text = models.TextField(_("text"), blank=True, help_text="Empty for a file that is to be removed.")
-    committed = models.BooleanField(default=False)
-
-    class Meta:
-        verbose_name = _("document")
-        verbose_name_plural = _("documents")
-        ordering = ["pk"]
-        constraints = [models.UniqueConstraint(fields=["epic", "path"], name="one_document_per_path")]
-
-    def __str__(self) -> str:
-        return self.path
-
-
 class Task(Work):
     story = models.ForeignKey(Story, models.CASCADE, related_name="tasks", verbose_name=_("story"))
     key = models.CharField("id", max_length=200, help_text="As the plan spells it.")
@@ -237,9 +133,8 @@ class Task(Work):
     step_digests = models.JSONField(default=list, blank=True, help_text="Of those that it is to do.")
     by_hand = models.BooleanField(default=False, help_text="Only a person can do it.")
 
-    revision = models.PositiveIntegerField(
-        _("revision"), default=0
-    )  # Rises with each executor run, which voids verdicts.
+    # Rises with each executor run, which voids verdicts.
+    revision = models.PositiveIntegerField(_("revision"), default=0)
     commit = models.CharField(
         max_length=64, blank=True, help_text="Its change. Once it has landed, this is on the branch."
     )
@@ -287,90 +182,3 @@ class Task(Work):
     def work_ref(self) -> str:
         """Where the edits that will be its next revision are saved, under refs/dera/."""
         return f"tasks/{self.pk}/{self.revision + 1}"
-
-
-class Verdict(models.Model):
-    story = models.ForeignKey(Story, models.CASCADE, related_name="verdicts", verbose_name=_("story"))
-    task = models.ForeignKey(
-        Task, models.CASCADE, null=True, blank=True, related_name="verdicts", verbose_name=_("task")
-    )
-    gate = models.CharField(_("gate"), max_length=20, choices=Phase)
-    revision = models.PositiveIntegerField(_("revision"), default=0)
-    commit = models.CharField(_("commit"), max_length=64)
-    passed = models.BooleanField(_("passed"))
-    reply = models.JSONField()
-    created_at = models.DateTimeField(_("created at"), auto_now_add=True)
-
-    class Meta:
-        verbose_name = _("verdict")
-        verbose_name_plural = _("verdicts")
-        ordering = ["pk"]
-
-    def __str__(self) -> str:
-        return f"{self.get_gate_display()}: {self.word}"
-
-    @property
-    def judgement(self) -> Judgement:
-        return Judgement.model_validate(self.reply)
-
-    @property
-    def word(self) -> str:
-        return str(self.reply["verdict"]) if self.passed else "rejected"
-
-
-class CheckRuns(models.Manager["CheckRun"]):
-    def get_queryset(self) -> models.QuerySet["CheckRun"]:
-        return super().get_queryset().defer("report")
-
-
-class CheckRun(models.Model):
-    """One of the project's checks, run by Dera on one tree."""
-
-    class Result(models.TextChoices):
-        PASSED = "passed", _("Passed")
-        FLAKY = "flaky", _("Passed on a second run (flaky)")
-        OLD_FAILURES = "old_failures", _("No new failures")
-        FAILED = "failed", _("Failed")
-        NO_TESTS = "no_tests", _("Ran no test")
-        MISSING = "missing", _("Command not found")
-        TIMED_OUT = "timed_out", _("Timed out")
-        REPRODUCED = "reproduced", _("Failed without the fix, as it should")
-
-    GREEN = [Result.PASSED, Result.FLAKY, Result.OLD_FAILURES]
-
-    story = models.ForeignKey(Story, models.CASCADE, related_name="check_runs", verbose_name=_("story"))
-    task = models.ForeignKey(
-        Task, models.CASCADE, null=True, blank=True, related_name="check_runs", verbose_name=_("task")
-    )
-    tree = models.CharField(_("tree"), max_length=64, db_index=True)
-    name = models.TextField(_("name"))
-    command = models.TextField(_("command"), blank=True)
-    result = models.CharField(_("result"), max_length=20, choices=Result)
-    failures = models.JSONField(default=list, blank=True, help_text="The tests that failed, where the runner says.")
-    output = models.TextField(blank=True)
-    report = models.BinaryField(default=bytes, help_text="What became of each test, as compressed JSON.")
-    seconds = models.FloatField(default=0)
-    created_at = models.DateTimeField(_("created at"), auto_now_add=True)
-
-    objects = CheckRuns()
-
-    class Meta:
-        verbose_name = _("check run")
-        verbose_name_plural = _("check runs")
-        ordering = ["pk"]
-
-    def __str__(self) -> str:
-        return f"{self.name}: {self.get_result_display().lower()}"
-
-    @property
-    def green(self) -> bool:
-        return self.result in self.GREEN
-
-    @property
-    def cases(self) -> list[Case] | None:
-        """None if the runner wrote no report."""
-        return [Case(*case) for case in json.loads(zlib.decompress(self.report))] if self.report else None
-
-    @cases.setter
-    def cases(self, cases: list[Case] | None) -> None:
-        self.report = b"" if cases is None else zlib.compress(json.dumps(cases).encode())
