@@ -10,6 +10,17 @@ Node = TypeVar("Node", bound=Hashable)
 
 def find_cycle(graph: Mapping[Node, Collection[Node]]) -> list[Node]:
     """A path on which each node depends on the next and which ends where it began; empty if there is none."""
+    # Two blocks of parallel steps have millions of edges between them. Whether there is a cycle shows as well if, of
+    # the nodes that have the same dependencies, the first keeps them and the others depend on it.
+    firsts: dict[tuple[Node, ...], Node] = {}
+    lean: dict[Node, Collection[Node]] = {}
+    for node, dependencies in graph.items():
+        first = firsts.setdefault(tuple(dependencies), node)
+        lean[node] = dependencies if first == node else [first]
+    return _cycle(graph) if _cycle(lean) else []
+
+
+def _cycle(graph: Mapping[Node, Collection[Node]]) -> list[Node]:
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

@@ -35,7 +35,7 @@ class PlanTask:
     line: int
     mark: Mark = Mark.OPEN
     depends_on: list[str] = field(default_factory=list)
-    # Where each dependency is stated, for messages.
+    # For messages: where each dependency is stated, if that is not on the task's own line.
     stated_at: dict[str, tuple[Path, int]] = field(default_factory=dict)
     source: str = ""  # the task's own file, relative to the plan's folder
     objective: str = ""

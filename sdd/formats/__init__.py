@@ -106,11 +106,14 @@ def _validate(plan: Plan) -> None:
             problem = f"The id {task.id} is repeated; it is first used on line {tasks[task.id].line}."
             raise BadInput(problem, "Give each task an id of its own.", plan.path, task.line)
         tasks[task.id] = task
+
+    def where(task: PlanTask, dependency: str) -> tuple[Path, int]:
+        return task.stated_at.get(dependency, (plan.path, task.line))
+
     for task in plan.tasks:
-        for dependency in task.depends_on:
-            if dependency not in tasks:
-                problem = f"Task {task.id} depends on {dependency}, which is not in the plan."
-                raise BadInput(problem, "Correct the id, or remove the dependency.", *task.stated_at[dependency])
+        if unknown := [name for name in task.depends_on if name not in tasks]:
+            problem = f"Task {task.id} depends on {unknown[0]}, which is not in the plan."
+            raise BadInput(problem, "Correct the id, or remove the dependency.", *where(task, unknown[0]))
     if cycle := find_cycle({task.id: task.depends_on for task in plan.tasks}):
         problem = f"These tasks depend on each other in a cycle: {' -> '.join(cycle)}."
-        raise BadInput(problem, "Remove one of those dependencies.", *tasks[cycle[0]].stated_at[cycle[1]])
+        raise BadInput(problem, "Remove one of those dependencies.", *where(tasks[cycle[0]], cycle[1]))

@@ -85,7 +85,6 @@ def read(path: Path, tag: str) -> Plan:
         names = [parent if n not in ids and (parent := n.partition(".")[0]) in ids else n for n in task.depends_on]
         own_steps = task.id not in task.depends_on
         task.depends_on = list(dict.fromkeys(n for n in names if not (own_steps and n == task.id)))
-        task.stated_at = dict.fromkeys(task.depends_on, (path, task.line))
     return plan
 
 

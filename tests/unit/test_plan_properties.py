@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 
 from sdd.errors import BadInput
 from sdd.formats import read_plan, write_progress
-from sdd.graph import find_cycle
+from sdd.graph import dependants, find_cycle
 from sdd.plan import Mark, Progress
 from sdd.preview import describe
 from tests.support.plans import PLANS, STORY
@@ -171,3 +172,10 @@ def test_a_damaged_plan_is_refused_with_its_file_or_survives_a_write(name, data)
     assert [task.id for task in again.tasks] == [task.id for task in plan.tasks]
     # A task whose status was damaged away has nowhere to be marked.
     assert still_open(again) == left if plan.grouped is not None else left <= still_open(again) <= still_open(plan)
+
+
+@given(st.dictionaries(st.integers(0, 5), st.lists(st.integers(0, 6), max_size=2)))
+def test_a_cycle_is_found_exactly_where_there_is_one_and_along_real_edges(graph):
+    cycle = find_cycle(graph)
+    assert bool(cycle) == any(node in dependants(graph, [node]) for node in graph)
+    assert all(earlier in graph[later] for later, earlier in pairwise(cycle))

@@ -82,7 +82,6 @@ def fill(
         own = [*needs.get(step.id, []), *follows.get(step.id, []), *(child.id for child in step.children)]
         task = tasks[step.id]
         task.depends_on = list(dict.fromkeys([*said[step.id], *own]))
-        task.stated_at = dict.fromkeys(task.depends_on, (plan.path, task.line))
         if step.mark == Mark.DONE and any(child.mark == Mark.OPEN and not child.optional for child in step.children):
             plan.notes.append(f"{plan.path}:{task.line}: {step.id} is ticked, but its open steps will run.")
         elif task.mark == Mark.OPEN and step.children and all(each.mark != Mark.OPEN for each in _leaves(step)):

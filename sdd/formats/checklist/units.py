@@ -26,11 +26,12 @@ def group(ordered: list[Step], tasks: Mapping[str, PlanTask]) -> list[PlanTask]:
     before = ordered[0] if ordered else None
     for steps in (steps for block in _blocks(ordered) for steps in _cut(block, tasks)):
         unit = _unit(steps, tasks)
-        named: Iterator[str] = (other for step in steps for other in tasks[step.id].depends_on)
-        if (
-            units and before and (unit.by_hand or units[-1].by_hand) and steps[0].phase == before.phase
-        ):  # It may have been moved.
-            named = chain(named, [before.id])
+        # Parallel steps have the same dependencies, which may be thousands.
+        distinct = dict.fromkeys(tuple(tasks[step.id].depends_on) for step in steps)
+        named = list(chain.from_iterable(distinct))
+        # A step for a person may have been moved from its place.
+        if units and before and (unit.by_hand or units[-1].by_hand) and steps[0].phase == before.phase:
+            named.append(before.id)
         before = steps[-1]
         unit.depends_on = list(dict.fromkeys(key for other in named for key in waits_for.get(other, [])))
         # What follows a finished unit still follows the open ones before it.
