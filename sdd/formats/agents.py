@@ -1,14 +1,27 @@
 """The agent and the model that a plan names for a task."""
 
 import re
-from collections.abc import Iterable
 
+from sdd.formats.checklist.steps import Step
 from sdd.formats.markdown import Document, plain
 from sdd.plan import Plan, PlanTask, adapter_of
 from sdd.text import fold, unaccented
 
 AGENT, MODEL = r"(sub ?)?agente?( name| executor)?|executor", r"modelo?"
-NOTHING = r"(nenhuma?|none|n a|nao se aplica|inherit|default|auto|padrao)\b|$"
+NOTHING = r"(nenhuma?|none|n a|nao ?se ?aplica|inherit|default|auto|padrao)\b|$"
+NAME = r"[^\W_]+(?:[-_.][^\W_]+)*"
+NAME_TAG = re.compile(rf"\[(?:@|agente?: ?@?)({NAME})\](?!\()")  # and not a link
+
+
+def says_nothing(said: str) -> bool:
+    """As `None` and `auto (the usual one)` do, and the name `auto-fixer` does not."""
+    return bool(re.match(NOTHING, fold(re.sub(r"(?<=\w)[-_](?=\w)", "", said))))
+
+
+def name_in(said: str) -> str:
+    """The agent that a field's value begins with, if any."""
+    name = re.search(NAME, plain(said))
+    return name[0] if name and not says_nothing(said) else ""
 
 
 def model_in(said: str) -> str:
@@ -21,22 +34,22 @@ def model_in(said: str) -> str:
 def set_model(plan: Plan, task: PlanTask, said: str, where: str) -> None:
     if model := model_in(said):
         task.model = model
-    elif not re.match(NOTHING, fold(said)):
+    elif not says_nothing(said):
         plan.notes.append(
             f"{where}: {plain(said)[:60]} is no model of Claude's or Codex's, so {task.id} uses the usual one."
         )
 
 
-def read_fields(task: PlanTask, document: Document, lines: range) -> None:
-    """In free text a `Model:` may be the application's own, and an `Agent:` a person, so neither raises a doubt."""
-    if agent := document.field(AGENT, lines):
-        task.mentions += re.findall(r"[^\W_][\w-]*", agent.text)[:1]
-    if model := document.field(MODEL, lines):
-        task.model = model_in(model.text) or task.model
+def of_step(document: Document, step: Step) -> tuple[list[str], str]:
+    """From tags such as `[@ux]`, `[agent: ux]`, `[opus]` and `[model: opus]`, and from the fields below the step.
 
-
-def read_tags(task: PlanTask, tags: Iterable[str]) -> None:
-    """`[@reviewer]`, `[agent:reviewer]`, `[opus]` or `[model:opus]`."""
-    for tag in map(str.lower, tags):
-        task.mentions += re.findall(r"^(?:@|agente?:@?)([\w-]+)$", tag)
-        task.model = model_in(re.sub(rf"^{MODEL}:", "", tag)) or task.model
+    In free text a `Model:` may be the application's own, so one that is unknown raises no doubt.
+    """
+    tags = [tag.lower() for tag in step.tags]
+    names = NAME_TAG.findall(" ".join([*(f"[{tag}]" for tag in tags), step.title.lower()]))
+    if (agent := document.field(AGENT, step.lines)) and (name := name_in(agent.text)):
+        names.append(name)
+    models = [re.sub(rf"^{MODEL}:", "", tag) for tag in tags]
+    if model := document.field(MODEL, step.lines):
+        models.append(model.text)
+    return names, next(filter(None, map(model_in, reversed(models))), "")

@@ -52,7 +52,7 @@ def read(path: Path, document: Document, found: list[Headed]) -> Plan:
         task.stated_at = dict.fromkeys(task.depends_on, (path, needs.line if needs else task.line))
         task.description = "\n".join(step.details).strip("\n -")
         task.criteria = [box.title for box in boxes] or [task.title]
-        agents.read_fields(task, document, section.lines)
+        task.mentions, task.model = agents.of_step(document, step)
         plan.tasks.append(task)
     return plan
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from sdd.errors import BadInput
-from sdd.formats.agents import set_model
+from sdd.formats.agents import says_nothing, set_model
 from sdd.plan import Mark, Plan, PlanTask, Progress, Reader
 from sdd.text import fold, read_text
 
@@ -125,8 +125,13 @@ def _task(entry: Entry, line: int) -> PlanTask:
         description="\n\n".join(filter(None, parts)),
         criteria=[criterion for criterion in criteria if criterion],
         tests=entry.testStrategy,
-        mentions=[name.lstrip("@") for name in (entry.agent, entry.assignee) if name and isinstance(name, str)],
+        mentions=[*_names(entry.agent), *_names(entry.assignee)],
     )
+
+
+def _names(value: Any) -> list[str]:
+    listed = value if isinstance(value, list) else [value]
+    return [name.strip().lstrip("@") for name in listed if isinstance(name, str) and not says_nothing(name)]
 
 
 def _choose_tag(path: Path, data: Any, tag: str) -> str:

@@ -303,6 +303,24 @@ def test_steps_with_another_agent_or_model_make_a_unit_of_their_own(plan):
     assert [(u.id, u.model, u.mentions) for u in read.units] == [("T001-T002", "haiku", []), ("T003", "", ["ux"])]
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("- [ ] T001 [agent: ux] [P] Draw it", ["ux"]),
+        ("- [ ] T001 Draw it [@ux]", ["ux"]),
+        ("- [ ] [@ux] Draw it", ["ux"]),
+        ("### SH-001 [@ux] Draw it\n- [ ] It is drawn", ["ux"]),
+        ("- [ ] T001 Draw it\n  - **Agent**: `ux.v2` (the new one)", ["ux.v2"]),
+        ("- [ ] T001 Draw it\n  - Agent: auto-fixer", ["auto-fixer"]),
+        ("- [ ] T001 Draw it\n  - Agent: None", []),
+        ("- [ ] T001 Thank [@ana](people/ana.md)", []),
+        (STORY.format(id="1.1", status="Agente: default-dev"), ["default-dev"]),
+    ],
+)
+def test_an_agent_is_read_wherever_a_task_states_it(plan, text, names):
+    assert plan(text).units[0].mentions == names
+
+
 def stories(**sections):
     """By the number after `1.`, each with this section at its end."""
     return {

@@ -85,6 +85,19 @@ def test_a_tasks_model_goes_only_to_the_cli_that_knows_it(tmp_path):
     assert ["tasks.json:1: llama is no model" in note for note in plan.notes] == [True]
 
 
+@pytest.mark.parametrize(("field", "agent"), [("auto-fixer", "auto-fixer"), ("", "ux"), ("Nenhum", "")])
+def test_a_task_files_agent_wins_over_the_tables_unless_it_is_left_empty(tmp_path, field, agent):
+    (tmp_path / "tasks").mkdir()
+    (tmp_path / "task_plan.md").write_text("| ID | Nome | Agente |\n|-|-|-|\n| T1 | Draw | ux |\n")
+    (tmp_path / "tasks/T1.md").write_text(f"# T1\n- **Agente**: {field}\n")
+    assert read_plan(tmp_path).tasks[0].agent == agent
+
+
+def test_taskmaster_may_list_its_agents(tmp_path):
+    (tmp_path / "tasks.json").write_text('{"tasks": [{"id": 1, "agent": [" @ux", {}], "assignee": "none"}]}')
+    assert read_plan(tmp_path).tasks[0].mentions == ["ux"]
+
+
 SAVED_AS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "bom": lambda text: "\ufeff" + text,

@@ -71,7 +71,7 @@ def _task(file: Path, title: re.Match[str], document: Document) -> PlanTask:
         objective=document.text(document.section(r"(user )?story$|historia") or document.section(r"descri")),
         description=f"{tasks}\n\nThe story's own file has the notes for this work. Read it first.".strip(),
         criteria=list(_criteria(document)) or [title[2] or title[1]],
-        mentions=_names(document, "executor") or _names(document, "agent") or _names(document, "assigned to"),
+        mentions=_names(document, "executor") or _names(document, "(?:sub)?agente?") or _names(document, "assigned to"),
         gate=_names(document, "quality gate"),
         gate_tools=_values(document, "quality gate tools"),
         may_be_empty=bool(re.fullmatch(IN_REVIEW, fold(words))),  # Its code may be there already.
@@ -85,7 +85,7 @@ def _values(document: Document, key: str) -> list[str]:
     block, field = re.search(pattern, "".join(document.lines[: lines.stop])), document.field(key, lines)
     said = re.sub(r" #.*|\([^()]*\)", "", block[1] if block else field.text if field else "")
     parts = (part.strip(" \t\r[]\"'`*-") for part in re.split(r"[,+\n]", said))
-    return [part for part in parts if not re.match(agents.NOTHING, fold(part))]
+    return [part for part in parts if not agents.says_nothing(part)]
 
 
 def _names(document: Document, key: str) -> list[str]:

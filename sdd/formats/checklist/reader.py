@@ -103,10 +103,8 @@ def _task(plan: Plan, document: Document, step: Step) -> PlanTask:
     task.files = files_in(step.text)
     task.user_stories = [tag for tag in step.tags if re.fullmatch(r"US-?\d+", tag)]
     for each in [step, *step.ancestors[::-1]]:
-        own = PlanTask(each.id, each.title, task.line)
-        agents.read_tags(own, each.tags)
-        agents.read_fields(own, document, each.lines)
-        task.mentions, task.model = task.mentions or own.mentions, task.model or own.model
+        names, model = agents.of_step(document, each)
+        task.mentions, task.model = task.mentions or names, task.model or model
     dropped = any(each.mark == Mark.CANCELLED for each in step.ancestors) or any(map(NOT_NOW.search, step.headings))
     if step.mark == Mark.OPEN and dropped:
         task.mark = Mark.CANCELLED

@@ -9,7 +9,7 @@ from sdd.plan import Mark
 BOX = re.compile(
     r"(?P<indent>\s*)(?:[-*+•]|\d+[.)])\s*\[(?P<mark> ?[xX] ?|[^\w\]]{0,2})\](?!\()(?P<star>\\?\*(?!\*))?(?P<text>.*)"
 )
-TAG = r"\[[^\[\]\s]{1,40}\](?!\()|\([Pp]\)"
+TAG = r"\[(?i:(?:agente?|modelo?): )?[^\[\]\s]{1,40}\](?!\()|\([Pp]\)"
 ID = r"[Tt]-?\d{1,6}(?:\.\d{1,6}){0,9}(?:-?[a-zA-Z])?|[A-Z]{2,6}-\d{1,6}[a-z]?|\d{1,4}(?:\.\d{1,4}){0,9}[a-z]?"
 HEAD = re.compile(
     rf"(?P<before>(?:(?:{TAG})\s*){{0,5}})(?P<word>(?i:task|tarefa|step)\s+)?\[?(?P<id>{ID})(?P<end>[.:)\]]{{0,2}})"

@@ -4,7 +4,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from sdd.errors import BadInput
-from sdd.formats.agents import AGENT, MODEL, NOTHING, set_model
+from sdd.formats.agents import AGENT, MODEL, name_in, set_model
 from sdd.formats.markdown import LINK, Document, Section, Span, Table, plain
 from sdd.formats.task_plan import layout
 from sdd.formats.task_plan.dependencies import Ids
@@ -84,9 +84,8 @@ def _task(plan: Plan, ids: Ids, table: Table, row: list[Span], task_id: Span) ->
             task.stated_at.setdefault(dependency, (file, item.index + 1))
     task.depends_on = list(task.stated_at)
 
-    agent = document.field(AGENT, fields) or table.cell(row, rf"({AGENT})$")
-    if agent and not re.match(NOTHING, fold(agent.text)):
-        task.agent = layout.task_id(agent.text)
+    agents = [document.field(AGENT, fields), table.cell(row, rf"({AGENT})$")]
+    task.agent = next((name_in(agent.text) for agent in agents if agent and fold(agent.text)), "")
     for where, model in [(plan.path, table.cell(row, rf"({MODEL})$")), (file, document.field(MODEL, fields))]:
         if model:
             set_model(plan, task, model.text, f"{where}:{model.line}")
