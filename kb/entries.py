@@ -70,7 +70,7 @@ def confirm(project: Project, claims: Mapping[Entry, Blobs]) -> None:
                 Entry.objects.filter(pk=twin.pk).update(confidence=Least(F("confidence") + CONFIRMED, 100))
             entry.claimed = False
             entry.save()
-            _link([(entry, files), *([(twin, files)] if twin and files else [])])
+            _link([(entry, files), (twin, files)] if twin else [(entry, files)])
         _changed(project, claims)
 
 
@@ -81,9 +81,10 @@ def set_status(project: Project, entries: QuerySet[Entry], status: str, *, resto
         for batch in library.batches(chosen):
             Entry.objects.filter(pk__in=[entry.pk for entry in batch]).update(status=status, superseded_by=None)
         library.index(project, [_in(entry, status) for entry in chosen])
-        for batch in library.batches(chosen if restore else []):
-            behind = Entry.objects.filter(superseded_by__in=batch, status=Status.SUPERSEDED)
-            confirm(project, {_in(entry, Status.ACTIVE): {} for entry in behind})
+        if restore:
+            for batch in library.batches(chosen):
+                behind = Entry.objects.filter(superseded_by__in=batch, status=Status.SUPERSEDED)
+                confirm(project, {_in(entry, Status.ACTIVE): {} for entry in behind})
     return len(chosen)
 
 
@@ -150,8 +151,10 @@ def _restate(twin: Entry, said: Entry, files: Blobs) -> bool:
     """What a person says again holds today, and outlives any epic. True if that changes the entry."""
     if twin.status == Status.ARCHIVED and said.ref and said.ref == twin.ref:  # It is only the same import again.
         return False
-    now: dict[str, Any] = {"status": Status.ACTIVE, "superseded_by_id": None, "epic_id": None}
-    now |= {
+    now: dict[str, Any] = {
+        "status": Status.ACTIVE,
+        "superseded_by_id": None,
+        "epic_id": None,
         "confidence": max(twin.confidence, said.confidence),
         "type": twin.type if said.type == "note" else said.type,
     }

@@ -21,17 +21,13 @@ def related(seeds: list[Entry]) -> list[Relation]:
     found = {entry.pk: Relation(entry, None, "", 0) for entry in seeds[:MOST]}
     for hop in range(1, HOPS + 1):
         # The first hop leaves room for the second.
-        room, frontier = (
-            len(found) + (MOST * hop // HOPS),
-            [each.entry for each in found.values() if each.hops == hop - 1],
-        )
+        room = len(found) + MOST * hop // HOPS
+        frontier = [each.entry for each in found.values() if each.hops == hop - 1]
         for link in ("supersedes", "task", "story", "file", "epic"):
             for entry in frontier:
                 if (condition := _linked(entry, link)) is not None and len(found) < room:
-                    others = Entry.objects.filter(Entry.SERVED, condition, project=entry.project_id).exclude(
-                        pk__in=found
-                    )
-                    for other in others.order_by("-pk")[: room - len(found)]:
+                    others = Entry.objects.filter(Entry.SERVED, condition, project=entry.project_id)
+                    for other in others.exclude(pk__in=found).order_by("-pk")[: room - len(found)]:
                         found[other.pk] = Relation(other, entry, link, hop)
     return list(found.values())
 

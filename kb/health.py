@@ -17,6 +17,7 @@ def overview(project: Project) -> dict[str, Any]:
     rows = list(known.values_list("status", "claimed", "type").annotate(number=Count("pk")).order_by("-number"))
     last = Curation.objects.filter(project=project).order_by("pk").last()
     asked = Query.objects.filter(project=project).exclude(purpose=Query.Purpose.BRIEF).order_by("-pk")
+    unanswered = dict.fromkeys(query.text[:200] for query in asked[:200] if query.text and not query.sufficient)
     why_not = model.fault() if model.name() else "DERA_KB_MODEL is none"
     return {
         "states": {
@@ -33,9 +34,7 @@ def overview(project: Project) -> dict[str, Any]:
         "awaiting_vectors": library.unembedded(project).count(),
         "proposals": Proposal.objects.filter(project=project, status=Proposal.Status.PROVISIONAL).count(),
         "provisional_skills": Skill.objects.filter(project=project, status=Skill.Status.PROVISIONAL).count(),
-        "unanswered": list(dict.fromkeys(q.text[:200] for q in asked[:200] if not q.sufficient and q.text))[
-            :UNANSWERED
-        ],
+        "unanswered": list(unanswered)[:UNANSWERED],
         "curated_at": last and last.created_at.isoformat(),
         "gaps": last.gaps if last else [],
         "today": spent_today(project),

@@ -1,13 +1,12 @@
 """Files of JSON lines that users hand over. All of one is checked before any of it is used."""
 
-import difflib
 import json
 from pathlib import Path
 from typing import Any
 
 from kb.entries import LONGEST, Fact
 from kb.models import TYPES
-from sdd.errors import BadInput
+from sdd.errors import BadInput, did_you_mean
 from sdd.text import printable, read_text
 
 MAX_BYTES = 200_000_000
@@ -46,7 +45,8 @@ def fact(record: dict[str, Any], where: Path | str, number: int) -> Fact:
 
 def type_of(typed: str, where: Path | str = "", number: int = 0) -> str:
     if (kind := printable(typed).strip().lower().replace("_", "-").replace(" ", "-")) not in TYPES:
-        near = difflib.get_close_matches(kind, TYPES)
-        remedy = f"Did you mean `{near[0]}`?" if near else f"The types are {', '.join(TYPES)}."
-        raise BadInput(f"There is no type `{kind[:40]}`.", remedy + " Nothing was stored." * bool(where), where, number)
+        remedy = did_you_mean(kind, TYPES, f"The types are {', '.join(TYPES)}.")
+        if where:
+            remedy += " Nothing was stored."
+        raise BadInput(f"There is no type `{kind[:40]}`.", remedy, where, number)
     return kind

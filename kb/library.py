@@ -94,9 +94,10 @@ def embed(
 ) -> int:
     """Give vectors to the chunks that lack one. With `wait`, even if the model has to be fetched first."""
     done = 0
-    while (most is None or done < most) and (
-        chunks := list(unembedded(project).only("title", "text")[:EMBEDDED_AT_ONCE])
-    ):
+    while most is None or done < most:
+        chunks = list(unembedded(project).only("title", "text")[:EMBEDDED_AT_ONCE])
+        if not chunks:
+            break
         vectors = model.embed([f"{chunk.title}\n{chunk.text}".strip() for chunk in chunks], wait=wait)
         if vectors is None:
             break

@@ -91,7 +91,7 @@ def search(project: Project, text: str, *, limit: int = HITS, wait: bool = False
     for pk, *measures in ranked:
         if pk in passages and len(hits) < limit:
             hits.setdefault(passages[pk][0], Hit(*passages[pk], *measures))
-    ids = [int(source[6:]) for source in hits if source.startswith("entry:")]
+    ids = [int(source.removeprefix("entry:")) for source in hits if source.startswith("entry:")]
     for entry in Entry.objects.filter(Entry.SERVED, pk__in=ids).prefetch_related("files"):
         hit = hits[entry.key]
         hit.entry, hit.title = entry, entry.title
@@ -105,7 +105,9 @@ def _rank(project: Project, text: str, limit: int, wait: bool) -> tuple[list[Any
     if not state or not state[2] or not text:
         return [], False
     dense = model.ready(wait=wait)
-    weight = (IN_PORTUGUESE if words.is_portuguese(text) else DENSE_WEIGHT) * dense
+    weight = 0.0
+    if dense:
+        weight = IN_PORTUGUESE if words.is_portuguese(text) else DENSE_WEIGHT
     with _searching:
         _feed(project, *state)
         asked = list(dict.fromkeys(words.words(text)))[:WORDS]
@@ -120,7 +122,8 @@ def _feed(project: Project, epoch: object, version: int, size: int) -> None:
         return
     changed = Chunk.objects.filter(project=project, version__gt=seen).order_by("pk")
     rows = changed.values_list("pk", "live", "terms", "vector", "model").iterator(FED_AT_ONCE)
-    usable = ((pk, live, bytes(terms), bytes(vector) * (by == model.name())) for pk, live, terms, vector, by in rows)
+    name = model.name()
+    usable = ((pk, live, bytes(terms), bytes(vector) if by == name else b"") for pk, live, terms, vector, by in rows)
     for batch in library.batches(usable, FED_AT_ONCE):
         model.searcher("update", project.pk, seen, batch)
     held = model.searcher("update", project.pk, version, [])

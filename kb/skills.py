@@ -47,7 +47,8 @@ def propose(project: Project, ask: Oracle) -> list[Skill]:
         if sound and len(made) < MOST:
             defaults = fields | {"role": role if role in ROLES else "dev"}
             skill, new = Skill.objects.get_or_create(project=project, name=name, defaults=defaults)
-            made += [skill] * new
+            if new:
+                made.append(skill)
     return made
 
 

@@ -49,11 +49,10 @@ def shared(text: str, other: str) -> float:
 
 def is_portuguese(text: str) -> bool:
     said = fold(text).split()
-    own, other = (
-        sum(word in one and word not in two for word in said)
-        for one, two in [(PORTUGUESE, ENGLISH), (ENGLISH, PORTUGUESE)]
-    )
-    return own + bool(re.search("[ãõçáéíóúâêô]", unicodedata.normalize("NFC", text.lower()))) > other
+    portuguese, english = sum(word in PORTUGUESE for word in said), sum(word in ENGLISH for word in said)
+    if re.search("[ãõçáéíóúâêô]", unicodedata.normalize("NFC", text.lower())):
+        portuguese += 1
+    return portuguese > english
 
 
 @lru_cache(maxsize=50_000)

@@ -21,7 +21,9 @@ TESTED = {"code", "database", "ui"}
 
 
 def _as_list(value: Any) -> Any:
-    return [value] * bool(value) if isinstance(value, str) else value or []
+    if not value:
+        return []
+    return [value] if isinstance(value, str) else value
 
 
 Text = Annotated[str, AfterValidator(lambda text: printable(text).strip())]

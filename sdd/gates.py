@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import PurePosixPath
 
 from sdd.text import fold
-from sdd.verdicts import Judgement
+from sdd.verdicts import SERIOUS, Judgement
 
 MAX_CORRECTIONS = 3
 MAX_REPAIRS = 3
@@ -39,7 +39,7 @@ CODE_FOLDERS = {
 def passes(gate: str, judgement: Judgement) -> bool:
     """Whether a verdict lets the work through. Its details count for more than its first word."""
     # QA may approve beside a high finding, as a note. In tech review a high finding always needs a correction.
-    blocking = {"critical"} if gate == "qa" else {"critical", "high"}
+    blocking = {"critical"} if gate == "qa" else SERIOUS
     # A completion criterion that cannot be proven from the repository stays open, and holds nothing up.
     unmet = {"failed"} if gate == "quality_gate" else {"failed", "partial"}
     return (

@@ -11,6 +11,7 @@ from pathlib import Path
 from sdd.graph import dependants
 
 MAX_TASKS = 5_000
+ALREADY_DONE = " (already done)"  # after a finished part of a task, in its description
 MODELS = {"claude": r"(opus|sonnet|haiku)$|claude-", "codex": r"gpt-|o\d\b|codex-"}
 
 
@@ -62,7 +63,7 @@ class PlanTask:
     def digest(self) -> str:
         """Changes when the work that is asked for changes, and not with its marks or its place in the order."""
         asked = [self.title, self.objective, self.description, self.criteria, self.files, self.tests]
-        asked += [self.agent, self.place, "by hand" * self.by_hand]
+        asked += [self.agent, self.place, "by hand" if self.by_hand else ""]
         return hashlib.sha256(re.sub(r"\[[xX]\]", "[ ]", json.dumps(asked)).encode()).hexdigest()
 
 

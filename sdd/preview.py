@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from sdd.graph import chain_lengths, critical_path
-from sdd.plan import Mark, Plan
+from sdd.plan import Mark, Plan, PlanTask
 
 RUNS_A_UNIT = 3  # develop, QA and tech review, if nothing is corrected
 USD_A_RUN = 0.5  # an assumption, where no price is known
@@ -27,7 +27,7 @@ def describe(plan: Plan, usd_a_run: float = USD_A_RUN) -> dict[str, Any]:
         ],
         "units": [
             {"id": unit.id, "title": unit.title, "depends_on": unit.depends_on, "by_hand": unit.by_hand}
-            | {"agent": unit.agent or next(iter(unit.mentions * plan.has_stories), None), "model": unit.model or None}
+            | {"agent": _agent(plan, unit), "model": unit.model or None}
             | {"steps": [name for name, mark in unit.steps.items() if mark == Mark.OPEN] or [unit.id]}
             for unit in todo
         ],
@@ -37,3 +37,10 @@ def describe(plan: Plan, usd_a_run: float = USD_A_RUN) -> dict[str, Any]:
         "cost": {"usd": round(runs * usd_a_run, 2), "usd_per_run": usd_a_run},
         "notes": plan.notes,
     }
+
+
+def _agent(plan: Plan, unit: PlanTask) -> str | None:
+    """Outside a story, only the repository can tell whether a name that is mentioned is an agent's."""
+    if unit.agent:
+        return unit.agent
+    return unit.mentions[0] if plan.has_stories and unit.mentions else None

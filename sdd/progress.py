@@ -1,3 +1,5 @@
+"""How far a story's tasks have come, as its plan is to show it."""
+
 from collections.abc import Collection
 
 from django.db.models import Q, QuerySet
@@ -23,7 +25,9 @@ def progress_of(story: Story, landing: Task | None = None, after: Collection[Tas
     # A trunk's plan also tells of the stories that have joined it.
     joined = Story.objects.filter(Q(pk=story.pk) | Q(joined=True), epic=story.epic_id)
     own = Q(story=story) if story.key else Q(story__in=joined)
-    rows = wanted(Task.objects.filter(own | Q(pk=landing.pk) if landing else own)).values_list(
+    if landing:
+        own |= Q(pk=landing.pk)
+    rows = wanted(Task.objects.filter(own)).values_list(
         "key", "status", "source", "blocked_by", "digest", "steps", "mark", named=True
     )
     foreseen = {task.key for task in after}
@@ -32,11 +36,12 @@ def progress_of(story: Story, landing: Task | None = None, after: Collection[Tas
     planned = [task for task in tasks if task.digest]
     left = [task for task in others if task.status != Status.DONE]
     ended = landing is None or all(task.status in FINAL for task in left)
+    done = {landing.key} if landing else set()
     # The marks of earlier landings are not in an edited plan, nor in a story that was fitted onto its epic.
-    lost = story.plan_edits or (story.key and not landing)
-    earlier = (task.key for task in planned if task.status == Status.DONE and task.mark == Mark.OPEN)
+    if story.plan_edits or (story.key and not landing):
+        done.update(task.key for task in planned if task.status == Status.DONE and task.mark == Mark.OPEN)
     return Progress(
-        done=frozenset([*([landing.key] if landing else []), *(earlier if lost else [])]),
+        done=frozenset(done),
         blocked={task.key: task.blocked_by for task in left if ended and task.blocked_by},
         sources={task.key: task.source for task in planned},
         steps={task.key: [name for name, mark in task.steps.items() if mark == Mark.OPEN] for task in planned},

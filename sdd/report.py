@@ -22,7 +22,12 @@ class Spend:
     def __str__(self) -> str:
         if not self.runs:
             return "none"
-        price = "unknown" if self.unpriced == self.runs else f"{'at least ' * bool(self.unpriced)}${self.usd:.2f}"
+        if self.unpriced == self.runs:
+            price = "unknown"
+        elif self.unpriced:
+            price = f"at least ${self.usd:.2f}"
+        else:
+            price = f"${self.usd:.2f}"
         return f"{price} ({self.tokens:,} tokens)" if self.tokens else price
 
     def as_json(self) -> dict[str, Any]:
@@ -41,7 +46,8 @@ def by_step(units: list[dict[str, Any]], parents: Mapping[str, list[str]]) -> li
     statuses, shared = {Mark.DONE: Status.DONE, Mark.CANCELLED: Status.SKIPPED}, ["corrections", "commit", "verified"]
     tasks = []
     for unit in units:
-        tasks += [] if unit["steps"] else [unit]
+        if not unit["steps"]:
+            tasks.append(unit)
         for name, mark in unit["steps"].items():
             fared = {key: unit[key] for key in shared} if mark == Mark.OPEN else {"corrections": 0}
             tasks.append({"id": name, "unit": unit["id"], "status": statuses.get(mark, unit["status"]), **fared})

@@ -33,6 +33,11 @@ def unaccented(text: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
 
 
+def natural(name: str) -> list[str]:
+    """A sort key by which `T2` comes before `T10`."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())]
+
+
 def printable(text: str) -> str:
     """Text as any database stores it: without NUL, and with a question mark for what is no character."""
     return text.encode(errors="replace").decode().replace("\0", "")

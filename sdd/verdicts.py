@@ -2,12 +2,16 @@
 
 import json
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from sdd.errors import field_faults
 from sdd.text import fold, printable
 
+Severity = Literal["critical", "high", "medium", "low"]
+SEVERITIES = list(get_args(Severity))  # the worst first
+SERIOUS = {"critical", "high"}
 SYNONYMS = {
     "aprovado": "approved",
     "aprovado_com_observacoes": "approved_with_notes",
@@ -39,6 +43,10 @@ def _line(value: Any) -> int | None:
     return int(found[0]) if found else None
 
 
+def _score(value: Any) -> Any:
+    return value if type(value) in {int, float} and 0 <= value <= 10 else None
+
+
 Word = BeforeValidator(_word)
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else printable(str(value)))]
 
@@ -50,7 +58,7 @@ class Criterion(BaseModel):
 
 
 class Finding(BaseModel):
-    severity: Annotated[Literal["critical", "high", "medium", "low"], Word]
+    severity: Annotated[Severity, Word]
     title: Text = ""
     description: Text = ""
     file: Text | None = None
@@ -58,8 +66,10 @@ class Finding(BaseModel):
     fix: Text = ""
 
     def __str__(self) -> str:
-        where = f" ({self.file}{f':{self.line}' if self.line else ''})" if self.file else ""
-        return f"[{self.severity}] {self.title}{where}{f': {self.description}' if self.description else ''}"
+        text = f"[{self.severity}] {self.title}"
+        if self.file:
+            text += f" ({self.file}:{self.line})" if self.line else f" ({self.file})"
+        return f"{text}: {self.description}" if self.description else text
 
 
 class Judgement(BaseModel):
@@ -68,9 +78,7 @@ class Judgement(BaseModel):
     criteria: list[Criterion] = []
     findings: list[Finding] = []
     failed_tests: list[Text] = []
-    score: Annotated[
-        float | None, BeforeValidator(lambda v: v if type(v) in {int, float} and 0 <= v <= 10 else None)
-    ] = None
+    score: Annotated[float | None, BeforeValidator(_score)] = None
 
 
 def _strict(**properties: Any) -> dict[str, Any]:
@@ -87,7 +95,7 @@ SCHEMA = _strict(
     findings={
         "type": "array",
         "items": _strict(
-            severity=STRING | {"enum": ["critical", "high", "medium", "low"]},
+            severity=STRING | {"enum": SEVERITIES},
             title=STRING,
             description=STRING,
             file={"type": ["string", "null"]},
@@ -106,8 +114,7 @@ def parse(reply: str, must_cover: list[str]) -> Judgement:
     try:
         judgement = Judgement.model_validate(_in_one_shape(data))
     except ValidationError as error:
-        first = error.errors()[0]
-        raise Unreadable(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise Unreadable(field_faults(error)[0]) from None
     except (AttributeError, KeyError, TypeError):
         raise Unreadable("the JSON object does not have the shape of a verdict") from None
     missing = [name for name in must_cover if name not in {criterion.id for criterion in judgement.criteria}]

@@ -84,9 +84,10 @@ def narrowed(path: str, old: str, new: str) -> Iterator[str]:
     """How the settings of a test runner, a build or CI may have come to check less."""
     before, after = ([line for line in _code(text) if not (is_ci(path) and LABEL.match(line))] for text in (old, new))
     had, has = Lines(before), Lines(after)
-    for line in dict.fromkeys([] if is_build(path) else before):
-        if (RUNS_CHECKS.search(line) or not is_ci(path)) and had.has_more(line, has):
-            yield f"- {line}"
+    if not is_build(path):
+        for line in dict.fromkeys(before):
+            if (RUNS_CHECKS.search(line) or not is_ci(path)) and had.has_more(line, has):
+                yield f"- {line}"
     for line in dict.fromkeys(after):
         if (NARROWING.search(line) or is_build(path)) and has.has_more(line, had):
             yield f"+ {line}"

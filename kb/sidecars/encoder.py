@@ -40,6 +40,7 @@ def _find(name: str, files: list[str]) -> str:
     """The first of these that the model has. What has been downloaded is used without asking the network."""
     if (folder := Path(name).expanduser()).is_absolute():
         return str(next((folder / file for file in files if (folder / file).is_file()), folder / files[0]))
+    # A model in a folder does without this library, which is slow to load.
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 

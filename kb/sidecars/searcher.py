@@ -27,7 +27,8 @@ class Service:
             self.model, self.state, self.encoder = model, "loading", None
             threading.Thread(target=self._load, args=(model,), daemon=True).start()
         state = self.state
-        self.model *= state in {"loading", "ready"}
+        if state not in {"loading", "ready"}:
+            self.model = ""
         return state
 
     def embed(self, texts: list[str]) -> list[bytes] | None:

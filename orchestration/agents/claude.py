@@ -72,8 +72,7 @@ class Claude(JsonLines):
         return Access(readable=[Path.home() / ".claude.json"], stores=[store])
 
     def invocation(self, request: Request) -> Invocation:
-        usual = (request.tools or EDITING) if request.edits else READING * request.looks
-        tools = ",".join(dict.fromkeys([*usual, *(WEB if request.searches else [])]))
+        tools = ",".join(_tools(request))
         server = {"type": "http", "url": request.mcp, "headers": {"Authorization": f"Bearer ${{{MCP_TOKEN}}}"}}
         system = request.scratch / "system.md"
         system.write_text(request.system)
@@ -139,6 +138,17 @@ class Claude(JsonLines):
             reply.failure = next((name for signal, name in FAILURES.items() if signal in signals), Failure.CRASH)
             reply.detail = reply.text or "; ".join(result.get("errors", [])) or stderr or f"exit status {status}"
         return reply
+
+
+def _tools(request: Request) -> list[str]:
+    tools = []
+    if request.edits:
+        tools += request.tools or EDITING
+    elif request.looks:
+        tools += READING
+    if request.searches:
+        tools += WEB
+    return list(dict.fromkeys(tools))
 
 
 def _entry(block: dict[str, Any]) -> Entry | None:

@@ -90,13 +90,15 @@ class Codex(JsonLines):
         argv = [*(request.command or [self.program]), "exec", "--json", "-C", str(request.worktree)]
         argv += ["-s", "danger-full-access", "--disable", "unbounded_connection_retries"]
         argv += [part for setting in settings for part in ("-c", setting)]
-        argv += ["-m", request.model] if request.model else []
+        if request.model:
+            argv += ["-m", request.model]
         if request.schema:
             (request.scratch / "schema.json").write_text(json.dumps(request.schema))
             argv += ["--output-schema", str(request.scratch / "schema.json")]
-        argv += ["resume", request.resume] if request.resume else []
+        if request.resume:
+            argv += ["resume", request.resume]
         self.reply.model = request.model
-        prompt = request.prompt if request.resume else f"{request.system}\n\n{request.prompt}".lstrip()
+        prompt = request.prompt if request.resume else request.whole_prompt
         return Invocation([*argv, "-"], prompt, {})
 
     @classmethod

@@ -20,8 +20,7 @@ class Command(Adapter):
         facts = {"role": request.role, "task": request.task, "criteria": request.criteria, "schema": request.schema}
         more = {"story": request.story, "step": request.step}
         brief.write_text(json.dumps(facts | {name: value for name, value in more.items() if value}))
-        prompt = f"{request.system}\n\n{request.prompt}".lstrip()
-        return Invocation(request.command, prompt, {"DERA_BRIEF": str(brief)})
+        return Invocation(request.command, request.whole_prompt, {"DERA_BRIEF": str(brief)})
 
     def feed(self, line: str) -> Iterator[Entry]:
         self.lines.append(line)

@@ -50,6 +50,11 @@ class Request:
     story: str = ""
     usd: float = 0  # the most that it may spend
 
+    @property
+    def whole_prompt(self) -> str:
+        """For a program that takes no system prompt apart."""
+        return f"{self.system}\n\n{self.prompt}".lstrip()
+
 
 class Invocation(NamedTuple):
     argv: list[str]

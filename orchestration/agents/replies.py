@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 from sdd.drafts import Line, Lines, Shape, Word
+from sdd.errors import field_faults
 from sdd.verdicts import Unreadable
 
 Wanted = TypeVar("Wanted", bound=Shape)
@@ -54,9 +55,7 @@ def parse(reply: str, shape: type[Wanted]) -> Wanted:
     try:
         return shape.model_validate(found)
     except ValidationError as error:
-        raise Unreadable(
-            "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10])
-        ) from None
+        raise Unreadable("; ".join(field_faults(error)[:10])) from None
 
 
 def question_in(reply: str) -> Question | None:

@@ -26,6 +26,10 @@ REASONS: dict[str, str] = {
 }
 SHOWN = 40
 PAUSE: dict[str, str] = {Option.PAUSE: _("Save everything, and go on later.")}
+MEND_OR_SKIP: dict[str, str] = {
+    Option.REVISE: _("Send it back to the executor, with your comment."),
+    Option.SKIP: _("Leave out this task and those that depend on it."),
+}
 SKIP_STORY: dict[str, str] = {Option.SKIP: _("Leave out this story and those that depend on it.")}
 
 
@@ -38,11 +42,7 @@ def about_story(session: Session, story: Story, raised: list[Signal]) -> None:
 
 
 def about_change(session: Session, task: Task, raised: list[Signal]) -> None:
-    options = {
-        Option.GO: _("Allow it, and go on to the reviews."),
-        Option.REVISE: _("Send it back to the executor, with your comment."),
-        Option.SKIP: _("Leave out this task and those that depend on it."),
-    }
+    options = {Option.GO: _("Allow it, and go on to the reviews."), **MEND_OR_SKIP}
     _signalled(session, task, raised, options, task=task)
 
 
@@ -53,8 +53,7 @@ def about_doubts(session: Session, task: Task, raised: list[Signal]) -> None:
     options = {
         Option.GO: _("Allow it, and land the task."),
         **(for_the_epic if raised[0].kind == Kind.TESTS else {}),
-        Option.REVISE: _("Send it back to the executor, with your comment."),
-        Option.SKIP: _("Leave out this task and those that depend on it."),
+        **MEND_OR_SKIP,
     }
     verdicts = task.verdicts.filter(revision=task.revision, gate=Phase.REVIEW)
     problems = [

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from orchestration.bob.exports import SNAPSHOTS
@@ -31,4 +32,5 @@ def run() -> str:
     for file in old:
         file.unlink(missing_ok=True)
     counts = {"lock": len(dead), "session": len(idle), "snapshot": len(old)}
-    return f"Cleanup: {', '.join(f'{n} {name}' + 's' * (n != 1) for name, n in counts.items())} removed"
+    listed = ", ".join(f"{count} {name}{pluralize(count)}" for name, count in counts.items())
+    return f"Cleanup: {listed} removed"

@@ -99,8 +99,9 @@ def return_to_po(session: Session, story: Story, error: Exception) -> None:
 
 def shelve(session: Session, story: Story, status: Status) -> None:
     """What landed on a story that will not join the epic is not done."""
-    for task in story.tasks.filter(status=Status.DONE) if story.key else ():
-        revive(session, task, f"left out with {story.key}", status=status, shelved=True)
+    if story.key:
+        for task in story.tasks.filter(status=Status.DONE):
+            revive(session, task, f"left out with {story.key}", status=status, shelved=True)
 
 
 def take_back(session: Session, story: Story) -> None:

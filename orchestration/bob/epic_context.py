@@ -96,4 +96,6 @@ def _level(story: Earlier, age: int, executor: str, files: Sequence[str]) -> tup
 
 def _with_short_notes(entry: Entry) -> Entry:
     notes = entry.story.dev_notes
-    return replace(entry, story=entry.story._replace(dev_notes=notes[:SHORT_NOTES] + "…" * (len(notes) > SHORT_NOTES)))
+    if len(notes) <= SHORT_NOTES:
+        return entry
+    return replace(entry, story=entry.story._replace(dev_notes=f"{notes[:SHORT_NOTES]}…"))

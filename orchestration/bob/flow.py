@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from django.utils.translation import gettext_noop as _
@@ -28,8 +29,9 @@ def proceed(session: Session, trunk: Story) -> None:
     stages = PATHS[request.path]
     names = list(stages)
     stage = request.stage or names[0]
-    if not stages[stage](session, trunk):
-        stage = next(iter(names[names.index(stage) + 1 :]), stage)
+    again = stages[stage](session, trunk)
+    if not again and stage != names[-1]:
+        stage = names[names.index(stage) + 1]
     request.stage = stage
     request.save(update_fields=["stage"])
 
@@ -79,8 +81,9 @@ def _add(
 
 
 def _in_turn(session: Session, trunk: Story, roles: list[str], guidance: str = "") -> None:
-    for position, role in enumerate(roles):
-        _add(session, trunk, role, roles[position - 1 : position], guidance="" if position else guidance)
+    _add(session, trunk, roles[0], guidance=guidance)
+    for earlier, role in pairwise(roles):
+        _add(session, trunk, role, [earlier])
 
 
 def _discover(session: Session, trunk: Story) -> None:
@@ -107,9 +110,10 @@ def _classify(session: Session, trunk: Story) -> None:
 
 def _weigh(session: Session, trunk: Story) -> bool:
     """Only large work costs much to plan. For any other, the plan's approval is the first question."""
-    if raised := surface.unanswered(session, signals.of_request(session) if session.request.size == "large" else []):
+    if session.request.size == "large" and (raised := surface.unanswered(session, signals.of_request(session))):
         asks.about_request(session, trunk, raised)
-    return bool(raised) and AGAIN
+        return AGAIN
+    return False
 
 
 def _draft(session: Session, trunk: Story) -> None:

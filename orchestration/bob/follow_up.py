@@ -31,8 +31,9 @@ def poll(session_id: int) -> None:
         if found["state"] != "OPEN" or session.archived or control.is_closed(session):
             Session.objects.filter(pk=session_id).update(poll_at=None)
             return
-        for check in (found["statusCheckRollup"] or []) if found["headRefOid"] == session.pushed else []:
-            _report(session, hub, check)
+        if found["headRefOid"] == session.pushed:
+            for check in found["statusCheckRollup"] or []:
+                _report(session, hub, check)
         steering.report_review(
             session, PULL_REQUEST, _comments(found["reviews"], hub.line_comments(session.pull_request))
         )
@@ -48,8 +49,9 @@ def _report(session: Session, hub: GitHub, check: dict[str, Any]) -> None:
     if not (passed or result in FAILED) or session.ci_results.filter(name=name, commit=session.pushed, passed=passed):
         return
     log = ""
-    with suppress(GitHubError):
-        log = "" if passed else secrets.scrub(printable(hub.failed_log(url)[-LOG_CHARACTERS:]))
+    if not passed:
+        with suppress(GitHubError):
+            log = secrets.scrub(printable(hub.failed_log(url)[-LOG_CHARACTERS:]))
     steering.report_ci(session, PULL_REQUEST, commit=session.pushed, name=name, passed=passed, log=log, url=url[:1000])
 
 
@@ -63,5 +65,6 @@ def _comments(reviews: list[dict[str, Any]], on_lines: list[dict[str, Any]]) -> 
     for comment in on_lines:
         if comment["author_association"] in TRUSTED:
             line = comment.get("line") or comment.get("original_line")
-            found[f"comment-{comment['id']}"] = f"{comment['path']}{f':{line}' if line else ''}: {comment['body']}"
+            where = f"{comment['path']}:{line}" if line else comment["path"]
+            found[f"comment-{comment['id']}"] = f"{where}: {comment['body']}"
     return {key: printable(text) for key, text in found.items()}

@@ -50,9 +50,8 @@ def write(root: Path, profile: str, commands: Mapping[str, str]) -> None:
     """The project's settings get the commands that differ from what is set, and the user's own get the profile."""
     resolved = layers.resolve(root)
     configured = _commands(resolved.config.model_dump(include={"setup", "checks", "linters"}))
-    _create(
-        root, {FILE: HEADER + PRE_COMMIT * (root / ".pre-commit-config.yaml").exists(), f"{FOLDER}/.gitignore": IGNORED}
-    )
+    header = HEADER + PRE_COMMIT if (root / ".pre-commit-config.yaml").exists() else HEADER
+    _create(root, {FILE: header, f"{FOLDER}/.gitignore": IGNORED})
     if changed := {key: text for key, text in commands.items() if text and text != configured.get(key)}:
         layers.store(root / FILE, changed)
     if profile and (profile != resolved.config.user_profile or resolved.sources["user_profile"] == "default"):
@@ -71,22 +70,13 @@ def bootstrap(root: Path) -> None:
     write(root, "", {})
     if not git.resolve("HEAD"):
         made = _create(root, {"README.md": f"# {root.name}\n", ".gitignore": ".env\n"})
-        made += [] if had_settings else [FILE, f"{FOLDER}/.gitignore"]
+        if not had_settings:
+            made += [FILE, f"{FOLDER}/.gitignore"]
         name, email = Checkout(root).author()
         git("add", "--force", "--", *made)
+        as_user = Git(root, "-c", f"user.name={name}", "-c", f"user.email={email}")
         # By name, so that nothing which the user has staged goes into it.
-        commit = [
-            "commit",
-            "--quiet",
-            "--no-gpg-sign",
-            "--allow-empty",
-            "--only",
-            "-m",
-            "Start the project",
-            "--",
-            *made,
-        ]
-        Git(root, "-c", f"user.name={name}", "-c", f"user.email={email}")(*commit)
+        as_user("commit", "--quiet", "--no-gpg-sign", "--allow-empty", "--only", "-m", "Start the project", "--", *made)
 
 
 def create_on_github(root: Path) -> None:

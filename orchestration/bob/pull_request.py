@@ -34,5 +34,5 @@ def _evidence(session: Session) -> str:
     text = secrets.scrub(summary.markdown(summary.summarise(session), "pull_request.md"))
     # An agent's name is not a GitHub user's, and "fixes #3" in an agent's text must close nothing.
     text = re.sub(r"(?<=[@#])(?=\w)", "\u200b", text)
-    cut = "\n\nThe rest is in `dera report`." * (len(text) > ROOM)
+    cut = "\n\nThe rest is in `dera report`." if len(text) > ROOM else ""
     return f"{START}\n{text[:ROOM]}{cut}\n{END}"

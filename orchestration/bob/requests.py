@@ -107,8 +107,7 @@ def begin(wish: Wish, by: Actor, *, fresh: bool = True) -> Session:
         notes = _notes(state, checkout, text)
         found.notes += intake.left_out(checkout, notes)
         found.notes += [f"Planners are shown {name}, which stays uncommitted." for name in notes]
-        push = Session.Push.YES if wish.push else Session.Push.ASK if checkout.remote() else Session.Push.NO
-        fields = {"push": push, "yes": wish.yes, "educational": wish.educational}
+        fields = {"push": _push(wish, checkout), "yes": wish.yes, "educational": wish.educational}
         with transaction.atomic():
             session = _create(project, checkout, BOB, text or "Map the project", base, by, found, **fields)
             folder = NEW_PROJECT if path == Request.Path.GREENFIELD else _free_folder(session.epic.branch, files)
@@ -152,8 +151,15 @@ def direct(folder: Path, agent: str, text: str, by: Actor, *, push: bool, fresh:
 def _setup(root: Path, folder: Path, agents: set[str]) -> setup.Setup:
     found = setup.read(root, search_path(), Agent.for_checkout(root), layers.app_of(root, folder))
     found.choose_programs(root, agents)
-    found.notes += oddities.notes(Checkout(root), found.config) if (root / ".git").exists() else []
+    if (root / ".git").exists():
+        found.notes += oddities.notes(Checkout(root), found.config)
     return found
+
+
+def _push(wish: Wish, checkout: Checkout) -> str:
+    if wish.push:
+        return Session.Push.YES
+    return Session.Push.ASK if checkout.remote() else Session.Push.NO
 
 
 def _create(
@@ -227,5 +233,5 @@ def _adopt(session: Session, documents: dict[str, tuple[str, str | None]]) -> No
 
 def _free_folder(branch: str, files: set[str]) -> str:
     stem = f"{tree.STORIES}/{branch.removeprefix('dera')[1:]}"
-    names = (stem + f"-{number}" * (number > 1) for number in count(1))
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(name for name in names if not any(path.startswith(f"{name}/") for path in files))

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from orchestration.agents.replies import Question
 from sdd.drafts import Kind, Line, Lines, Paths, Piece, Risk, Shape, StoryDraft, Text, Word
+from sdd.verdicts import Severity
 
 
 class Result(Shape):
@@ -37,7 +38,7 @@ class Requirements(Paper):
 class Debt(Shape):
     id: Line = Field(description="TD-01, TD-02 and so on.")
     title: Line
-    severity: Annotated[Literal["critical", "high", "medium", "low"], Word]
+    severity: Annotated[Severity, Word]
     files: Paths = []
     description: Text = ""
 

@@ -49,7 +49,7 @@ def of_request(session: Session) -> Iterator[Signal]:
 
 def of_cost(session: Session) -> Iterator[Signal]:
     total = estimate.total(session)
-    accepted = max((float(key[4:]) for key in session.granted if key.startswith("usd:")), default=0)
+    accepted = max((float(key.removeprefix("usd:")) for key in session.granted if key.startswith("usd:")), default=0)
     if total is not None and total > max(session.config.confirm_above_usd, accepted * OVERRUN):
         yield Signal(Kind.COST, f"usd:{total:.2f}", f"Going by this project's runs, it will cost about ${total:.2f}.")
 
@@ -119,11 +119,10 @@ def approved_paths(session: Session, task: Task) -> list[str]:
 def of_push(session: Session, head: str) -> Iterator[Signal]:
     checkout, epic = session.checkout, session.epic
     if session.push == Session.Push.ASK:
-        yours = checkout.count_unpublished(epic.base)
         said = f"It is the first push of {epic.branch} to {checkout.remote()}."
-        yield Signal(
-            Kind.DESTRUCTIVE, FIRST_PUSH, said + f" {yours} unpushed commit(s) of yours go with it." * bool(yours)
-        )
+        if yours := checkout.count_unpublished(epic.base):
+            said += f" {yours} unpushed commit(s) of yours go with it."
+        yield Signal(Kind.DESTRUCTIVE, FIRST_PUSH, said)
     for commit in session.trunk.tasks.filter(status=Status.DONE).exclude(carries="").values_list("carries", flat=True):
         if checkout.git.is_ancestor(commit, epic.target) and (yours := checkout.count_unpublished(commit, epic.base)):
             said = f"The branch was fitted to {epic.target}, so {yours} newer commit(s) of yours would be published."
@@ -139,7 +138,7 @@ def of_withdrawal(session: Session) -> Signal:
 def _growth(key: str, name: str, declared: list[str], touched: list[str]) -> Iterator[Signal]:
     extra = [path for path in touched if _is_program(path) and not any(covers(each, path) for each in declared)]
     if declared and len(extra) > max(EXTRA_FILES, 2 * len(set(declared))):
-        listed = ", ".join(extra[:10]) + ", …" * (len(extra) > 10)
+        listed = ", ".join(extra[:10]) + (", …" if len(extra) > 10 else "")
         yield Signal(Kind.SCOPE, f"scope:{key}", f"{name} touches {len(extra)} files that were not planned: {listed}")
 
 

@@ -31,7 +31,7 @@ def current_story(stories: list[Story]) -> Story:
 def pipeline(session: Session, story: Story) -> list[tuple[str, str]]:
     """Each stage, and whether it is `done`, `current`, `skipped` or still `ahead`."""
     if session.is_bobs and not story.key:
-        return _planning(session, story)
+        return _planning(story)
     ended = story.status == Status.DONE
     at = len(STAGES) if ended else STAGES.index(STAGE_OF.get(story.phase, "push"))
     # A trunk has no self-healing, and an imported plan no GO between stories.
@@ -48,12 +48,12 @@ def pipeline(session: Session, story: Story) -> list[tuple[str, str]]:
     ]
 
 
-def _planning(session: Session, trunk: Story) -> list[tuple[str, str]]:
-    approving = trunk.waits_for == "plan"
-    at = 3 if trunk.status == Status.DONE else 1 if approving else 0
-    states = ["done"] * at + ["current", "ahead", "ahead"]
-    stages = list(zip(["planning", "approval", "development"], states, strict=False))
-    return stages[:1] if trunk.status == Status.DONE else stages
+def _planning(trunk: Story) -> list[tuple[str, str]]:
+    if trunk.status == Status.DONE:
+        return [("planning", "done")]
+    if trunk.waits_for == "plan":
+        return [("planning", "done"), ("approval", "current"), ("development", "ahead")]
+    return [("planning", "current"), ("approval", "ahead"), ("development", "ahead")]
 
 
 def working_agents() -> list[Attempt]:
@@ -95,7 +95,7 @@ def snapshot() -> dict[str, Any]:
             "active": session is not None,
             "mode": "bob",
             "epic_id": f"epic-{session.epic_id}" if session else None,
-            "current_story": story.key or str(story.pk) if story else None,
+            "current_story": (story.key or str(story.pk)) if story else None,
             "title": session.epic.title if session else None,
         },
         "pipeline": {

@@ -1,5 +1,6 @@
 """The planning steps: who does each, what is wrong with an answer, and what is kept of a good one."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,14 +9,14 @@ from typing import Any
 from orchestration.agents.replies import Question
 from orchestration.bob import drafts, shapes, tree
 from orchestration.models import Request, Session
-from sdd.drafts import Piece, StorySpec, graph_faults, piece_faults
+from sdd.drafts import StorySpec, graph_faults, piece_faults
 from sdd.errors import BadInput
 from sdd.formats.story_file import nested
 from sdd.formats.task_plan import author
 from sdd.models import Task
 from sdd.text import fold
+from sdd.verdicts import SEVERITIES
 
-SEVERITIES = ["critical", "high", "medium", "low"]
 # A request made of these words alone names nothing to do.
 EMPTY_WORDS = """
     a add all an and app application better bug bugs build change clean code do everything faster feature fix
@@ -88,7 +89,8 @@ def _untitled(reply: shapes.Classification, desk: Desk) -> list[str]:
 def _classify(reply: shapes.Classification, desk: Desk) -> None:
     request, epic = desk.request, desk.session.epic
     request.kind = "tech_debt" if request.debts and request.user_stories else reply.kind
-    request.size, request.risk = reply.size, (reply.reason or reply.title) * (reply.risk == "high")
+    request.size = reply.size
+    request.risk = (reply.reason or reply.title) if reply.risk == "high" else ""
     epic.title = reply.title[:200]
     epic.save(update_fields=["title"])
     epic.stories.filter(key="").update(title=epic.title)
@@ -116,7 +118,7 @@ def _requirement_faults(reply: shapes.Requirements, desk: Desk) -> list[str]:
     return [
         *_blank(reply, desk),
         *([] if ids else ["It has no user stories."]),
-        *(f"The user story id {name} is used twice." for name in set(ids) if ids.count(name) > 1),
+        *(f"The user story id {name} is used twice." for name in _repeated(ids)),
         *(f"The user story {name} is missing." for name in lost),
     ]
 
@@ -129,7 +131,11 @@ def _require(label: str, reply: shapes.Requirements, desk: Desk) -> None:
 
 def _debt_faults(reply: shapes.Consolidation, desk: Desk) -> list[str]:
     ids = [debt.id for debt in reply.debts]
-    return _blank(reply, desk) + [f"The debt id {name} is used twice." for name in set(ids) if ids.count(name) > 1]
+    return _blank(reply, desk) + [f"The debt id {name} is used twice." for name in _repeated(ids)]
+
+
+def _repeated(ids: list[str]) -> list[str]:
+    return [name for name, count in Counter(ids).items() if count > 1]
 
 
 def _consolidate(reply: shapes.Consolidation, desk: Desk) -> None:
@@ -177,7 +183,7 @@ def _task_plan(reply: shapes.Specification, desk: Desk) -> dict[str, str]:
 
 
 def _spec_faults(reply: shapes.Specification, desk: Desk) -> list[str]:
-    story, tasks = desk.story, list[Piece](reply.tasks)
+    story, tasks = desk.story, reply.tasks
     faults = _blank(reply, desk) + graph_faults(tasks, story.user_stories)
     faults += [fault for task in tasks for fault in piece_faults(task)]
     faults += drafts.uncovered(story, [path for task in tasks for path in task.paths])

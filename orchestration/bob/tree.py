@@ -49,7 +49,7 @@ def detect(folder: Path, ignored: Collection[str] = ()) -> State:
     branch, on_branch = _unmerged(root, ignored)
     documented = (
         architecture
-        or (STORIES if (root / STORIES).is_dir() else "stories" if any(root.glob("stories/*.md")) else "")
+        or _stories_folder(root)
         or next((f"{name} on {branch}" for name in (PAPERS["Architecture"], STORIES) if name in on_branch), "")
     )
     empty = _is_empty(root)
@@ -71,6 +71,12 @@ def _find(root: Path, name: str) -> str:
             entry for folder in found if folder.is_dir() for entry in folder.iterdir() if entry.name.lower() == part
         ]
     return next((file.relative_to(root).as_posix() for file in sorted(found) if file.is_file()), "")
+
+
+def _stories_folder(root: Path) -> str:
+    if (root / STORIES).is_dir():
+        return STORIES
+    return "stories" if any(root.glob("stories/*.md")) else ""
 
 
 def _is_empty(root: Path) -> bool:

@@ -66,8 +66,8 @@ def told(result: Result) -> str:
 
 
 def line(hit: Hit) -> str:
-    stale = f" Possibly stale: {', '.join(hit.stale[:3])} changed since." * bool(hit.stale)
-    doubted = " Low confidence." * bool(hit.entry and hit.entry.confidence < skills.STRONG)
+    stale = f" Possibly stale: {', '.join(hit.stale[:3])} changed since." if hit.stale else ""
+    doubted = " Low confidence." if hit.entry and hit.entry.confidence < skills.STRONG else ""
     return markers.inert(f"- [{hit.kind}] ({hit.ref}){stale}{doubted} {hit.text}".replace("\n", "\n  "))
 
 

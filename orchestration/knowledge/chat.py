@@ -41,9 +41,9 @@ def say(project: Project, author: str, text: str) -> list[Message]:
         raise BadInput(_("Write a message of up to %(count)s characters.") % {"count": LONGEST}, "")
     if plain := secrets.scrub(heard.take(text).strip()):
         Message.objects.create(project=project, author=author, text=plain)
-    replies = _act(project, author, heard) + (
-        [_reply(project, author, plain)] if plain and (not heard or plain[0] == "/") else []
-    )
+    replies = _act(project, author, heard)
+    if plain and (not heard or plain.startswith("/")):
+        replies.append(_reply(project, author, plain))
     replies = replies or [{"text": _("That is too short to keep or to look up.")}]
     return [Message.objects.create(project=project, author=service.VANNEVAR, **reply) for reply in replies]
 

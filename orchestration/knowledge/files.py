@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from kb import documents
+from kb import documents, library
 from kb.entries import Blobs
 from kb.search import Hit
 from orchestration.git.run import Git, GitError
@@ -60,8 +60,8 @@ def named_in(project: Project, texts: list[str]) -> list[Blobs]:
     """For each text that a person wrote, the files that it names, as they are in their folder."""
     paths = [mentioned(text) for text in texts]
     distinct, blobs = sorted({path for some in paths for path in some}), dict[str, str]()
-    for start in range(0, len(distinct), 1000):
-        blobs |= on_disk(project, distinct[start : start + 1000])
+    for batch in library.batches(distinct, 1000):
+        blobs |= on_disk(project, batch)
     return [{path: (blobs[path], blobs[path]) for path in some if path in blobs} for some in paths]
 
 

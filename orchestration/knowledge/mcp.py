@@ -21,6 +21,7 @@ from orchestration import summary
 from orchestration.knowledge import briefing, service
 from orchestration.models import LIVE, Attempt, Session
 from sdd.drafts import Shape, Text
+from sdd.errors import field_faults
 from sdd.models import Project
 
 logger = logging.getLogger(__name__)
@@ -135,10 +136,10 @@ def respond(raw: bytes, tools: dict[str, Tool]) -> dict[str, Any] | None:
             result = {"protocolVersion": wanted if wanted in PROTOCOLS else PROTOCOLS[0], "capabilities": {"tools": {}}}
             result["serverInfo"] = {"name": "dera", "version": version("dera-orchestrator")}
         case "tools/list":
-            listed = ((name, tool.about, tool.shape.model_json_schema()) for name, tool in tools.items())
-            result = {
-                "tools": [dict(zip(["name", "description", "inputSchema"], each, strict=True)) for each in listed]
-            }
+            result["tools"] = [
+                {"name": name, "description": tool.about, "inputSchema": tool.shape.model_json_schema()}
+                for name, tool in tools.items()
+            ]
         case "tools/call":
             if (tool := tools.get(str(params.get("name")))) is None:
                 return _error(message["id"], -32602, "There is no such tool.")
@@ -152,7 +153,7 @@ def _call(tool: Tool, arguments: object) -> dict[str, Any]:
     try:
         text, failed = tool.run(tool.shape.model_validate(arguments)), False
     except ValidationError as error:
-        text, failed = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()), True
+        text, failed = "; ".join(field_faults(error)), True
     except Exception:
         logger.exception("An MCP tool failed.")
         text, failed = "The knowledge base failed. Go on without it.", True
@@ -160,7 +161,9 @@ def _call(tool: Tool, arguments: object) -> dict[str, Any]:
 
 
 def _kept(outcome: Outcome) -> str:
-    return "Refused: it holds what looks like a secret." if outcome.refused else "Kept." if outcome.added else "Known."
+    if outcome.refused:
+        return "Refused: it holds what looks like a secret."
+    return "Kept." if outcome.added else "Known."
 
 
 def _error(request: object, code: int, message: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from orchestration.bob import events
 from orchestration.knowledge import files
 from orchestration.models import Checkpoint, Event, Session, clone_of
 from sdd.models import Phase, Project, Status, Task
+from sdd.verdicts import SERIOUS
 
 FROM_A_PERSON, PROVEN, OF_AN_EARLIER_VERSION = 90, 80, 50  # confidences
 SHORTEST_COMMENT = 20
@@ -82,7 +83,7 @@ def _landed(session: Session, task: Task, claims: list[Entry]) -> None:
     entries.confirm(project, {entry: blobs or changed for entry, blobs in named.items()})
     facts = []
     for verdict in task.verdicts.filter(passed=False):
-        for finding in [found for found in verdict.judgement.findings if found.severity in {"critical", "high"}]:
+        for finding in [found for found in verdict.judgement.findings if found.severity in SERIOUS]:
             text = f"{finding.title or finding.description}\nReview refused “{task.title}” for this, until mended."
             about = {path: blobs for path, blobs in changed.items() if path == finding.file}
             facts.append(

@@ -20,7 +20,9 @@ FIRST_REST, LONGEST_REST = 5, 900  # seconds
 
 
 class Undelivered(Exception):
-    pass
+    def __init__(self, said: str, retry_after: float = 0) -> None:
+        super().__init__(said)
+        self.retry_after = retry_after
 
 
 def due() -> list[Notifier]:
@@ -35,9 +37,9 @@ def catch_up(notifier: Notifier) -> None:
         try:
             _tell(notifier, event)
         except Undelivered as reason:
-            rest = max(min(FIRST_REST * 2 ** min(notifier.failures, 10), LONGEST_REST), reason.args[1])
+            rest = max(min(FIRST_REST * 2 ** min(notifier.failures, 10), LONGEST_REST), reason.retry_after)
             again = timezone.now() + timedelta(seconds=rest)
-            row.update(failures=notifier.failures + 1, retry_at=again, last_error=reason.args[0])
+            row.update(failures=notifier.failures + 1, retry_at=again, last_error=str(reason))
             return
         notifier.cursor, notifier.failures = event.pk, 0
         row.update(cursor=event.pk, failures=0, retry_at=None, last_error="")
@@ -56,9 +58,11 @@ def send(notifier: Notifier, title: str, body: str, checkpoint: Checkpoint | Non
             if each.overflow_mode == apprise.OverflowMode.UPSTREAM:
                 each.overflow_mode = apprise.OverflowMode.TRUNCATE
         if not service.notify(body, title, body_format=apprise.NotifyFormat.TEXT):
-            raise Undelivered("The service refused the message, or could not be reached.", 0)
-    except (telegram.TelegramError, BadInput) as error:
-        raise Undelivered(str(error), getattr(error, "retry_after", 0)) from None
+            raise Undelivered("The service refused the message, or could not be reached.")
+    except telegram.TelegramError as error:
+        raise Undelivered(str(error), error.retry_after) from None
+    except BadInput as error:
+        raise Undelivered(str(error)) from None
 
 
 def question(checkpoint: Checkpoint) -> str:
@@ -73,8 +77,10 @@ def _unsent(notifier: Notifier) -> QuerySet[Event]:
 def _tell(notifier: Notifier, event: Event) -> None:
     session, url = event.session, settings.PUBLIC_URL or settings.DERA_URL
     title = " ".join(f"{session.epic.project}: {session.epic.title}".split())[:200]
-    if event.kind != "checkpoint":
-        where = f"\nBranch: {session.epic.branch}\n{session.pull_request}".rstrip() * (event.kind == "session")
-        send(notifier, title, event.message + where)
+    if event.kind == "session":
+        send(notifier, title, f"{event.message}\nBranch: {session.epic.branch}\n{session.pull_request}".rstrip())
+    elif event.kind != "checkpoint":
+        send(notifier, title, event.message)
     elif checkpoint := session.checkpoints.filter(pk=event.data["context"]["checkpoint"], answer="").first():
-        send(notifier, title, question(checkpoint) + f"\n{url}/inbox/" * bool(url), checkpoint)
+        link = f"\n{url}/inbox/" if url else ""
+        send(notifier, title, question(checkpoint) + link, checkpoint)

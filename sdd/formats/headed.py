@@ -76,7 +76,8 @@ def _headed(
 ) -> Headed:
     own, said = [boxes[index] for index in section.lines if index in boxes], document.field(STATUS, section.lines)
     ticked = TICK.search(section.title) or (own and all(box.mark != Mark.OPEN for box in own))
-    mark = status.mark_of(status.words_of(said)) if said else Mark.DONE if ticked else Mark.OPEN
+    unsaid = Mark.DONE if ticked else Mark.OPEN
+    mark = status.mark_of(status.words_of(said)) if said else unsaid
     step = Step(head["id"], head["title"], section.lines.start - 1, mark, 0, headings, steps.tags_of(head))
     step.details = [document.lines[index].rstrip() for index in section.lines if not said or index != said.index]
     step.end = section.lines.stop

@@ -15,7 +15,8 @@ PARENT = re.compile(r"(?:task|tarefa|タスク)\s*(\d+)\s*[:.]", re.IGNORECASE)
 
 
 def read(path: Path, document: Document) -> Plan:
-    plan, (found, strays) = reader.new_plan(NAME, path, COMPANIONS), listing.numbered(document)
+    plan = reader.new_plan(NAME, path, COMPANIONS)
+    found, strays = listing.numbered(document)
     reader.note_strays(plan, strays)
     stepped = {step.id.partition(".")[0] for step in found}
     if bare := [task[1] for each in document.sections if (task := PARENT.match(each.title)) and task[1] not in stepped]:

@@ -15,15 +15,15 @@ COMPANIONS = {"Proposal": "proposal.md", "Design": "design.md"}
 
 def steps_of(document: Document) -> tuple[list[Step], list[Step]]:
     """Every box is a step. One without a number is named by its group or parent, and its place there."""
-    (found, remarks), groups, counts = listing.nested(document), dict[str, str](), Counter[str]()
+    found, remarks = listing.nested(document)
+    groups, counts = dict[str, str](), Counter[str]()
     taken = {step.id for step in found}
     for step in found:
-        number = re.search(r"\d{1,4}", step.phase[:10])
-        above = (
-            step.parent.id
-            if step.parent
-            else groups.setdefault(step.phase, number[0] if number else str(len(groups) + 1))
-        )
+        if step.parent:
+            above = step.parent.id
+        else:
+            number = re.search(r"\d{1,4}", step.phase[:10])
+            above = groups.setdefault(step.phase, number[0] if number else str(len(groups) + 1))
         while not step.id:
             counts[above] += 1
             if (name := f"{above}.{counts[above]}") not in taken:

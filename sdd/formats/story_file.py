@@ -1,6 +1,5 @@
 """A story as a Markdown file with YAML front matter, which a person may edit."""
 
-import difflib
 import re
 from collections.abc import Collection, Sequence
 from itertools import takewhile
@@ -9,7 +8,7 @@ import yaml
 from pydantic import ValidationError
 
 from sdd.drafts import StorySpec
-from sdd.errors import BadInput
+from sdd.errors import BadInput, did_you_mean
 from sdd.formats.markdown import Document
 from sdd.text import fold
 
@@ -40,7 +39,7 @@ def nested(text: str) -> str:
     for index in [section.lines.start - 1 for section in document.sections]:
         document.lines[index] = re.sub(r"#+[ \t]*(.*)", r"**\1**", document.lines[index], count=1)
     left_open = not Document(f"{document}\n\n# End").sections  # a fence or a comment
-    return "".join("> " * left_open + line for line in document.lines)
+    return "".join(f"> {line}" for line in document.lines) if left_open else "".join(document.lines)
 
 
 def split(text: str) -> tuple[str, str]:
@@ -63,8 +62,7 @@ def read(text: str, path: str) -> StorySpec:
     fields = {fold(key).replace(" ", "_"): value for key, value in fields.items()}
     known = [name for name in StorySpec.model_fields if name not in IN_THE_BODY]
     if unknown := [key for key in fields if key not in known]:
-        near = difflib.get_close_matches(unknown[0], known)
-        remedy = f"Did you mean `{near[0]}`?" if near else f"The fields are {', '.join(known)}."
+        remedy = did_you_mean(unknown[0], known, f"The fields are {', '.join(known)}.")
         raise BadInput(f"A story has no field `{unknown[0]}`.", remedy, path)
     body = Document(f"# Title{parts['body']}")
     section = body.section(CRITERIA)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_v
 
 from sdd.errors import BadInput
 from sdd.formats.agents import says_nothing, set_model
-from sdd.plan import Mark, Plan, PlanTask, Progress, Reader
+from sdd.plan import ALREADY_DONE, Mark, Plan, PlanTask, Progress, Reader
 from sdd.text import fold, read_text
 
 NAME = "taskmaster"
@@ -65,8 +65,7 @@ def read(path: Path, tag: str) -> Plan:
     except RecursionError:
         raise BadInput("This JSON is nested too deeply to be a plan.", "Check the path.", path) from None
     tag = _choose_tag(path, data, tag)
-    folder = path.resolve().parent
-    title = tag if tag not in {"", "master"} else "tasks" if folder.name == "tasks" else folder.name
+    title = path.resolve().parent.name if tag in {"", "master"} else tag
     plan = Plan(NAME, path, title, [], tag=tag, files=[path])
     line, counted = 1, 0
     for _, value, start, _ in _members(text, _task_list(text, tag)):
@@ -109,7 +108,7 @@ def _task(entry: Entry, line: int) -> PlanTask:
     steps = [step for step in entry.subtasks if step.mark in {Mark.OPEN, Mark.DONE}]
     parts = [entry.details]
     for number, step in enumerate(steps, 1):
-        heading = f"Subtask {number}: {step.title}{' (already done)' * (step.mark == Mark.DONE)}"
+        heading = f"Subtask {number}: {step.title}{ALREADY_DONE if step.mark == Mark.DONE else ''}"
         parts.append("\n".join(filter(None, [heading, step.description, step.details, step.testStrategy])))
     criteria = [entry.description or entry.title, entry.acceptanceCriteria]
     criteria += [
@@ -187,5 +186,5 @@ def _status_edit(text: str, start: int, status: str) -> tuple[int, int, str]:
     for key, _, at, end in reversed(members):
         if key == "status":
             return at, end, f'"{status}"'
-    end = members[-1][3] if members else start + 1
-    return end, end, f'{", " * bool(members)}"status": "{status}"'
+    end, comma = (members[-1][3], ", ") if members else (start + 1, "")
+    return end, end, f'{comma}"status": "{status}"'

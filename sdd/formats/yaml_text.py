@@ -18,12 +18,14 @@ def set_value(text: str, path: list[str], value: str) -> str:
         style = getattr(node, "style", None)
         quote = style if style in {'"', "'"} and value[0] != '"' else ""
         start, end = node.start_mark.index, len(text[: node.end_mark.index].rstrip())
-        return f"{text[:start]}{' ' * (start >= end)}{quote}{value}{quote}{text[max(start, end) :]}"
+        gap = " " if start >= end else ""  # The key has no value yet.
+        return f"{text[:start]}{gap}{quote}{value}{quote}{text[max(start, end) :]}"
     if isinstance(node, yaml.MappingNode) and node.flow_style:
         for key in reversed(path[depth + 1 :]):
             value = f"{{{key}: {value}}}"
         at = len(text[: node.end_mark.index - 1].rstrip())
-        return f"{text[:at]}{', ' * bool(node.value)}{path[depth]}: {value}{text[at:]}"
+        comma = ", " if node.value else ""
+        return f"{text[:at]}{comma}{path[depth]}: {value}{text[at:]}"
     indent = node.value[0][0].start_mark.column if isinstance(node, yaml.MappingNode) else column + 2
     if isinstance(node, yaml.ScalarNode):  # `execution: pending` gives way to the mapping
         text, at = text[: node.start_mark.index].rstrip(" ") + text[node.end_mark.index :], node.start_mark.index - 1

@@ -56,7 +56,7 @@ def status_of(document: Document) -> Span | None:
     lines = [index for index in section.lines if fold(document.lines[index])] if section else []
     ticked = [index for index in lines if re.search(r"\[[xX]\]", document.lines[index])]
     if lines and steps.BOX.match(document.lines[lines[0]]):  # A checklist of states, of which the last ticked counts.
-        index = (ticked or lines)[-1 if ticked else 0]
+        index = ticked[-1] if ticked else lines[0]
         start = document.lines[index].index("]") + 1
         return Span(document.lines[index][start:].rstrip(), index, start)
     if lines:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from sdd.formats.bmad import layout
 from sdd.formats.bmad.layout import Names
-from sdd.formats.checklist.order import ARROW, natural, sequence
+from sdd.formats.checklist.order import ARROW, sequence
 from sdd.formats.markdown import Document, Span, plain
 from sdd.graph import dependants
 from sdd.plan import Mark, Plan, PlanTask
-from sdd.text import fold, unaccented
+from sdd.text import fold, natural, unaccented
 
 NONE = r"$|(none|nenhuma?|n a|no depend\w*)\b"
 SECTION = re.compile(r"dependenc|pre ?requisit|related stories")
@@ -96,7 +96,7 @@ def _pairs(own: str, label: str, line: str, names: Names) -> Iterator[tuple[str,
     """What a line says comes later, and what earlier."""
 
     def named(text: str) -> list[str]:
-        return names.known(text) or [own] * bool(THIS.search(text))
+        return names.known(text) or ([own] if THIS.search(text) else [])
 
     for clause in re.split(r";|\. ", line):
         verb = VERB.search(clause)

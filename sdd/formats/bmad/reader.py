@@ -6,10 +6,9 @@ from sdd.errors import BadInput
 from sdd.formats import agents, status
 from sdd.formats.bmad import layout, order
 from sdd.formats.bmad.layout import CRITERIA, LISTED, SPRINT, TASKS, title_of
-from sdd.formats.checklist.order import natural
 from sdd.formats.markdown import Document
 from sdd.plan import MAX_TASKS, Mark, Plan, PlanTask
-from sdd.text import fold, read_text
+from sdd.text import fold, natural, read_text
 
 NAME = "bmad"
 NO_STORY = re.compile(r"^validation-|\.(bak|old|backup)\.md$", re.IGNORECASE)
@@ -83,7 +82,13 @@ def _values(document: Document, key: str) -> list[str]:
     pattern = rf"(?im)^{key.replace(' ', '_')}:(.*(?:\n[ \t]*- .*)*)"
     lines = layout.head(document)
     block, field = re.search(pattern, "".join(document.lines[: lines.stop])), document.field(key, lines)
-    said = re.sub(r" #.*|\([^()]*\)", "", block[1] if block else field.text if field else "")
+    if block:
+        said = block[1]
+    elif field:
+        said = field.text
+    else:
+        return []
+    said = re.sub(r" #.*|\([^()]*\)", "", said)
     parts = (part.strip(" \t\r[]\"'`*-") for part in re.split(r"[,+\n]", said))
     return [part for part in parts if not agents.says_nothing(part)]
 
@@ -101,7 +106,8 @@ def _index(plan: Plan) -> tuple[Path, Document] | None:
     index, differing = Document.at(file), []
     for name, table, row in layout.index_rows(index, layout.Names(tasks)):
         if cell := table.cell(row, r"status$"):
-            plan.files += [file] * (file not in plan.files[-1:])
+            if plan.files[-1] != file:
+                plan.files.append(file)
             if (status.mark_of(status.words_of(cell)) == Mark.DONE) != (tasks[name].mark == Mark.DONE):
                 differing.append(name)
     if differing:

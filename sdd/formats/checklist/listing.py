@@ -3,7 +3,7 @@
 from sdd.formats.checklist import repeats
 from sdd.formats.checklist.steps import Step, find, nest
 from sdd.formats.markdown import Document
-from sdd.plan import Mark
+from sdd.plan import ALREADY_DONE, Mark
 
 
 def nested(document: Document) -> tuple[list[Step], list[Step]]:
@@ -19,9 +19,11 @@ def numbered(document: Document) -> tuple[list[Step], list[Step]]:
     steps, strays = nested(document)
     for step in steps:
         if not step.id and (owner := next((each for each in reversed(step.ancestors) if each.id), None)):
-            owner.details += [f"  - {step.title}{' (already done)' * (step.mark == Mark.DONE)}", *step.details]
+            remark = ALREADY_DONE if step.mark == Mark.DONE else ""
+            owner.details += [f"  - {step.title}{remark}", *step.details]
             owner.boxes.append(step.index)
-            strays += [step] * (owner.mark == Mark.DONE)
+            if owner.mark == Mark.DONE:
+                strays.append(step)
         elif not step.id:
             strays.append(step)
         step.children = [child for child in step.children if child.id]

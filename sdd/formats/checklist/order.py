@@ -10,7 +10,7 @@ from typing import TypeVar
 from sdd.formats.checklist.steps import ID, Step
 from sdd.formats.markdown import Document, plain
 from sdd.plan import PlanTask
-from sdd.text import unaccented
+from sdd.text import natural, unaccented
 
 Graph = dict[str, list[str]]
 Item = TypeVar("Item", Step, PlanTask)
@@ -46,10 +46,6 @@ class Ids:
                 yield from (name for name in names if _shape(name) in self.shapes)
 
 
-def natural(name: str) -> list[str]:
-    return [part.zfill(12 * part.isdigit()) for part in re.split(r"(\d+)", name.casefold())]
-
-
 def stated(document: Document, steps: list[Step]) -> Graph:
     """`depends on` in a step's own text, and `1.2 depends on 1.1` in a section on dependencies."""
     ids, graph = Ids([step.id for step in steps if "_" not in step.id]), {step.id: list[str]() for step in steps}
@@ -60,9 +56,7 @@ def stated(document: Document, steps: list[Step]) -> Graph:
                 named = ((name, f"{name}_{step.round}") for name in ids.named(found[1]))
                 graph[step.id] += [near if near in graph else name for name, near in named]
     for line in prose(document):
-        if (said := DEPENDS.search(line)) and not re.sub(
-            rf"{RANGE}|(?i:tasks?|tarefas?|and|\be\b)|\W", "", line[: said.start()]
-        ):
+        if (said := DEPENDS.search(line)) and _only_names_steps(line[: said.start()]):
             for name in graph.keys() & set(ids.named(line[: said.start()])):
                 graph[name] += ids.named(said[1])
     return {name: [other for other in dict.fromkeys(others) if other != name] for name, others in graph.items()}
@@ -107,20 +101,26 @@ def implied(ordered: list[Step], stage: Callable[[Step], object], branches: Mapp
     graph, trunk, loose, ends = Graph(), list[str](), list[str](), Graph()
     for phase, steps in groupby(ordered, lambda step: step.phase):
         branch = phase in branches and phase not in ends
-        last = (
-            [name for other in branches[phase] for name in ends.get(other, [])] or trunk if branch else loose or trunk
-        )
+        needed = [name for other in branches[phase] for name in ends.get(other, [])] if branch else loose
+        last = needed or trunk
         for _, together in groupby(steps, stage):
             names = [step.id for step in together]
             graph |= dict.fromkeys(names, last)
             last = names
         ends[phase] = last
-        trunk, loose = (trunk, [*loose, *last]) if branch else (last, [])
+        if branch:
+            loose = [*loose, *last]
+        else:
+            trunk, loose = last, []
     return graph
 
 
 def by_parallel_marks(step: Step) -> object:
     return (step.headings, step.parent) if step.parallel else step
+
+
+def _only_names_steps(text: str) -> bool:
+    return not re.sub(rf"{RANGE}|(?i:tasks?|tarefas?|and|\be\b)|\W", "", text)
 
 
 def _shape(name: str) -> str:

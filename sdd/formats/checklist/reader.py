@@ -10,7 +10,7 @@ from sdd.formats import agents
 from sdd.formats.checklist import order, units, wording
 from sdd.formats.checklist.steps import BOX, ID, Step
 from sdd.formats.markdown import Document
-from sdd.plan import MAX_TASKS, Mark, Plan, PlanTask
+from sdd.plan import ALREADY_DONE, MAX_TASKS, Mark, Plan, PlanTask
 
 PATH = re.compile(
     r"(?<![\w./~$@*{}:\\-])(?:\./)?((?:[\w.-]{1,80}/){1,20}[\w.-]{0,80}\.[A-Za-z]\w{0,7})(?![\w/*{(]|\.\w)"
@@ -42,7 +42,7 @@ def note_strays(plan: Plan, strays: list[Step]) -> None:
 
 def _note_unread(plan: Plan, which: str, indexes: list[int]) -> None:
     if indexes:
-        shown = ", ".join(str(index + 1) for index in indexes[:10]) + ", ..." * (len(indexes) > 10)
+        shown = ", ".join(str(index + 1) for index in indexes[:10]) + (", ..." if len(indexes) > 10 else "")
         plan.notes.append(f"{plan.path}: open boxes that {which} will not run, on line {shown}.")
 
 
@@ -98,7 +98,7 @@ def fill(
 
 def _task(plan: Plan, document: Document, step: Step) -> PlanTask:
     task = PlanTask(step.id, step.title or step.id, step.index + 1, step.mark, optional=step.optional)
-    task.description = " ".join([*(each.text for each in step.ancestors), step.text]).replace(" (already done)", "")
+    task.description = " ".join([*(each.text for each in step.ancestors), step.text]).replace(ALREADY_DONE, "")
     task.by_hand, task.place = wording.is_by_hand(step), re.sub(r"[\d.]+", "", " ".join(step.headings))
     task.files = files_in(step.text)
     task.user_stories = [tag for tag in step.tags if re.fullmatch(r"US-?\d+", tag)]

@@ -50,7 +50,8 @@ def _blocks(ordered: list[Step]) -> Iterator[list[Step]]:
             block, red = [], False
         met, red = red, red or (all(is_red(step) or only_looks(step) for step in steps) and is_red(steps[0]))
         block += steps
-    yield from filter(None, [block])
+    if block:
+        yield block
 
 
 def _cut(block: list[Step], tasks: Mapping[str, PlanTask]) -> Iterator[list[Step]]:
@@ -78,7 +79,8 @@ def _cut(block: list[Step], tasks: Mapping[str, PlanTask]) -> Iterator[list[Step
             yield unit
             unit = []
         unit = [*unit, *section]
-    yield from filter(None, [unit])
+    if unit:
+        yield unit
 
 
 def _sections(steps: list[Step], who: Callable[[Step], object]) -> Iterator[list[Step]]:
@@ -96,7 +98,6 @@ def _last_open(step: Step, tasks: Mapping[str, PlanTask]) -> Step | None:
 
 def _unit(steps: list[Step], tasks: Mapping[str, PlanTask]) -> PlanTask:
     first, todo = steps[0], [step for step in steps if tasks[step.id].mark == Mark.OPEN]
-    done = any(tasks[step.id].mark == Mark.DONE for step in steps)
     parents = dict.fromkeys(each for step in todo for each in step.ancestors)
     told = sorted([*parents, *todo], key=lambda step: step.index) if parents else todo
     # A parent is ticked with its last step, so it is judged there.
@@ -106,14 +107,12 @@ def _unit(steps: list[Step], tasks: Mapping[str, PlanTask]) -> PlanTask:
         id=first.id if len(steps) == 1 else f"{first.id}-{steps[-1].id}",
         title=(first.title if len(steps) == 1 else "; ".join(subjects))[:120] or first.id,
         line=first.index + 1,
-        mark=Mark.OPEN if todo else Mark.DONE if done else Mark.CANCELLED,
+        mark=_mark_of({tasks[step.id].mark for step in steps}),
         steps={step.id: tasks[step.id].mark for step in steps},
         step_digests=[tasks[step.id].digest for step in todo],
         objective="Do these steps of the plan, in order. They land together, so every test has to pass at the end, "
         "including one that a step has you write to fail first.",
-        description="\n".join(
-            "\n".join([f"- {step.id} {step.title}{' (optional)' * step.optional}", *step.details]) for step in told
-        ),
+        description="\n".join(map(_described, told)),
         criteria=[f"Step {step.id} is done: {step.title}" for step in [*todo, *finished]],
         files=list(dict.fromkeys(path for step in todo for path in tasks[step.id].files)),
         user_stories=list(dict.fromkeys(name for step in todo for name in tasks[step.id].user_stories)),
@@ -122,3 +121,14 @@ def _unit(steps: list[Step], tasks: Mapping[str, PlanTask]) -> PlanTask:
         may_be_empty=not is_by_hand(first) and all(only_looks(step) or is_checkpoint(step) for step in todo),
         by_hand=is_by_hand(first),
     )
+
+
+def _mark_of(marks: set[Mark]) -> Mark:
+    if Mark.OPEN in marks:
+        return Mark.OPEN
+    return Mark.DONE if Mark.DONE in marks else Mark.CANCELLED
+
+
+def _described(step: Step) -> str:
+    remark = " (optional)" if step.optional else ""
+    return "\n".join([f"- {step.id} {step.title}{remark}", *step.details])

@@ -3,7 +3,7 @@
 import re
 
 from sdd.formats.markdown import plain
-from sdd.text import fold
+from sdd.text import fold, natural
 
 NONE = r"(nenhuma?|none|n a|sem depend\w*|no depend\w*|nao (ha|tem|possui|se aplica)|independente?)\b|(no|nao|na)$"
 THROUGH = r"\s*(?:[-–—]|\.\.+|…)\s*|\s+(?:a|ao|at[eé]|to|through)\s+"
@@ -24,8 +24,8 @@ class Ids:
         for match in self.pattern.finditer(plain(text)):
             first, last = (self.spelling.get(n) or self.spelling.get(self._key(n), n) for n in match.groups(""))
             if first in self.spelling and last in self.spelling:
-                low, high = sorted([self._order(first), self._order(last)])
-                found += sorted((name for name in self.ids if low <= self._order(name) <= high), key=self._order)
+                low, high = sorted([natural(first), natural(last)])
+                found += sorted((name for name in self.ids if low <= natural(name) <= high), key=natural)
             else:
                 found += [name for name in (first, last) if name]
         return list(dict.fromkeys(found))
@@ -48,7 +48,3 @@ class Ids:
     @staticmethod
     def _key(name: str) -> str:
         return re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold())
-
-    @staticmethod
-    def _order(name: str) -> list[str]:
-        return [part.zfill(12) for part in re.split(r"(\d+)", name.casefold())]

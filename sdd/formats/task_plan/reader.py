@@ -32,8 +32,8 @@ def read(path: Path) -> Plan:
             raise BadInput("This row of the task table has no id.", "Give it one, or remove it.", path, task_id.line)
     fields = layout.identification(document)
     feature = document.field(r"feature( projeto)?|projeto|project", fields)
-    title = plain(feature.text) if feature else document.sections[0].title if document.sections else path.parent.name
-    plan = Plan(NAME, path, title, [], files=[path])
+    heading = document.sections[0].title if document.sections else path.parent.name
+    plan = Plan(NAME, path, plain(feature.text) if feature else heading, [], files=[path])
     ids = Ids([task_id.text for _, _, task_id in rows])
     plan.tasks = [_task(plan, ids, *row) for row in rows]
     if len(rows) > 1 and not rows[0][0].has(layout.DEPENDENCIES) and not any(task.depends_on for task in plan.tasks):
@@ -77,11 +77,9 @@ def _task(plan: Plan, ids: Ids, table: Table, row: list[Span], task_id: Span) ->
         for dependency in found:
             task.stated_at.setdefault(dependency, (where, span.line))
     for item in document.items_in(document.section(rf"({layout.DEPENDENCIES})$")):
-        first = layout.task_id(item.text)  # Only an item that begins with an id states one; the rest is prose.
-        for dependency in (
-            (ids.dependencies(re.split(r":| - | — ", item.text)[0], task.id) or []) if first in ids.ids else []
-        ):
-            task.stated_at.setdefault(dependency, (file, item.index + 1))
+        if layout.task_id(item.text) in ids.ids:  # Only an item that begins with an id states one; the rest is prose.
+            for dependency in ids.dependencies(re.split(r":| - | — ", item.text)[0], task.id) or []:
+                task.stated_at.setdefault(dependency, (file, item.index + 1))
     task.depends_on = list(task.stated_at)
 
     agents = [document.field(AGENT, fields), table.cell(row, rf"({AGENT})$")]
@@ -130,7 +128,9 @@ def _criteria(document: Document, section: Section | None) -> list[str]:
         else:
             criteria.append(item.text)
     criteria += [" - ".join(c.text for c in row if c.text) for t in document.tables_in(section) for row in t.rows]
-    return criteria or ([prose] if (prose := document.text(section)) else [])
+    if not criteria and (prose := document.text(section)):
+        return [prose]
+    return criteria
 
 
 def _entries(document: Document, section: Section | None) -> list[tuple[int, str]]:
@@ -166,8 +166,8 @@ def _with_sublist(document: Document, span: Span) -> str:
 
 def _task_file(plan_path: Path, task: PlanTask, cell: Span | None) -> Path:
     folder = plan_path.parent
-    link = LINK.search(cell.text) if cell else None
-    named = unquote(link[2]) if link else plain(cell.text) if cell else ""
+    said = cell.text if cell else ""
+    named = unquote(link[2]) if (link := LINK.search(said)) else plain(said)
     expected = folder / "tasks" / f"{task.id}.md"
     for file in [folder / named, folder / "tasks" / Path(named).name, expected]:
         if file.suffix == ".md" and file.is_file():
@@ -198,8 +198,8 @@ def _find_companions(plan: Plan, document: Document, fields: range) -> None:
     root = next((parent for parent in above if (parent / ".git").exists()), above[0])
     for label, (key, usual) in COMPANIONS.items():
         span = document.field(key, fields)
-        link = LINK.search(span.text) if span else None
-        named = [unquote(link[2])] if link else _paths(span.text)[:1] if span else []
+        said = span.text if span else ""
+        named = [unquote(link[2])] if (link := LINK.search(said)) else _paths(said)[:1]
         candidates = [base / name.lstrip("/") for name in named for base in (root, folder)]
         candidates += [folder / name for name in [*(Path(name).name for name in named), *usual]]
         found = next((c for c in candidates if c.is_file() and c.resolve().is_relative_to(root)), None)
