@@ -49,12 +49,10 @@ def about_change(session: Session, task: Task, raised: list[Signal]) -> None:
 def about_doubts(session: Session, task: Task, raised: list[Signal]) -> None:
     """Both reviewers have passed it. One kind of doubt is asked about at a time."""
     raised = [signal for signal in raised if signal.kind == raised[0].kind]
-    for_the_epic = {Option.GO_ALWAYS: _("Land it, and let every task of this epic change tests unasked.")}
-    options = {
-        Option.GO: _("Allow it, and land the task."),
-        **(for_the_epic if raised[0].kind == Kind.TESTS else {}),
-        **MEND_OR_SKIP,
-    }
+    options: dict[str, str] = {Option.GO: _("Allow it, and land the task.")}
+    if raised[0].kind == Kind.TESTS:
+        options[Option.GO_ALWAYS] = _("Land it, and let every task of this epic change tests unasked.")
+    options |= MEND_OR_SKIP
     verdicts = task.verdicts.filter(revision=task.revision, gate=Phase.REVIEW)
     problems = [
         *(signal.text for signal in raised[:SHOWN]),

@@ -2,31 +2,25 @@
 
 import os
 import textwrap
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import QuerySet
 
-from kb import secrets
 from orchestration import intake, layers, oddities, setup
-from orchestration.bob import drafts, onboarding, tree
+from orchestration.bob import groundwork, onboarding, tree
 from orchestration.engine import control
 from orchestration.engine.states import Actor, note_decision, tell
 from orchestration.git.checkout import Checkout
-from orchestration.git.clone import Clone
 from orchestration.models import BOB, Agent, Request, Session
 from sdd import team
 from sdd.errors import BadInput
-from sdd.formats import story_file
-from sdd.gates import PROSE, is_code
 from sdd.models import Epic, Phase, Project, Status, Story
-from sdd.text import fold, printable, read_text
+from sdd.text import fold, printable
 
 LONGEST = 20_000
 DIRECT = "direct"  # the format of an epic that is one agent's one task
-NEW_PROJECT = f"{tree.STORIES}/mvp"
 
 
 class Wish(NamedTuple):
@@ -86,34 +80,35 @@ def begin(wish: Wish, by: Actor, *, fresh: bool = True) -> Session:
         state, found = detect(wish.folder), _setup(state.root, wish.folder, set(team.TEAM))
         found.notes.append("The project had no settings, so the detected ones are written. `dera config` shows them.")
     path = wish.path or state.path
+    new = path == Request.Path.GREENFIELD
     text = clean(wish.text) if wish.text or path != Request.Path.BROWNFIELD else ""
     if wish.push:
         Checkout.containing(state.root).require_remote()
-    if state.empty and path == Request.Path.GREENFIELD:
+    if state.empty and new:
         onboarding.bootstrap(state.root)
     checkout = Checkout.containing(state.root)
     with intake.admitting(checkout.path) as (project, clone):
         same = runs_of(checkout.path).filter(status__in=Session.UNFINISHED, request__text=text).last()
         if same and not fresh:
             return same
-        base = _base(state, checkout, clone, found.notes)
+        base = groundwork.base_commit(state, checkout, clone, found.notes)
         files = set(clone.files(base))
-        documents = _known_documents(state, checkout, clone, base, files, new=path == Request.Path.GREENFIELD)
+        documents = groundwork.known_documents(state, checkout, clone, base, files, new=new)
         if taken := [name for name in ("docs", tree.STORIES) if name in files]:
             remedy = "Make it a folder, or run a plan with `dera run`."
             raise BadInput(
                 f"{taken[0]} is a file, link or submodule, and Bob keeps his stories there.", remedy, state.root
             )
-        notes = _notes(state, checkout, text)
+        notes = groundwork.uncommitted_notes(state, checkout, text)
         found.notes += intake.left_out(checkout, notes)
         found.notes += [f"Planners are shown {name}, which stays uncommitted." for name in notes]
         fields = {"push": _push(wish, checkout), "yes": wish.yes, "educational": wish.educational}
         with transaction.atomic():
             session = _create(project, checkout, BOB, text or "Map the project", base, by, found, **fields)
-            folder = NEW_PROJECT if path == Request.Path.GREENFIELD else _free_folder(session.epic.branch, files)
-            size = "large" if path == Request.Path.GREENFIELD else "medium"
+            folder = groundwork.NEW_PROJECT if new else groundwork.free_folder(session.epic.branch, files)
+            size = "large" if new else "medium"
             Request.objects.create(session=session, text=text, path=path, folder=folder, size=size, notes=notes)
-            _adopt(session, documents)
+            groundwork.adopt(session, documents)
             tell(
                 session, "session", f"Path: {path}. {'' if wish.path else state.reason}".strip(), status=session.status
             )
@@ -177,61 +172,3 @@ def _create(
         tell(session, "note", note)
     tell(session, "session", f"Running {title} from {base[:10]} onto {branch}.", status=session.status)
     return session
-
-
-def _base(state: tree.State, checkout: Checkout, clone: Clone, notes: list[str]) -> str:
-    """The user's HEAD. But a project whose only code is on a branch of Dera's goes on from there."""
-    clone.fetch(checkout.path, head := checkout.head())
-    if state.branch:
-        clone.fetch(checkout.path, tip := checkout.git.resolve(f"refs/heads/{state.branch}"))
-        if state.empty and any(is_code(change.path) for change in clone.changes(head, tip)):
-            notes.append(f"The project's code is on {state.branch}, which is not merged, so this starts from there.")
-            return tip
-    return head
-
-
-def _known_documents(
-    state: tree.State, checkout: Checkout, clone: Clone, base: str, files: set[str], *, new: bool
-) -> dict[str, tuple[str, str | None]]:
-    """Each one's label and text, by path. One that is in `base` already has no text, and is only pointed to."""
-    tip = checkout.git.resolve(f"refs/heads/{state.branch}") if state.branch else base
-    found: dict[str, tuple[str, str | None]] = {}
-    for label, path in (tree.PAPERS | ({"Architecture": state.architecture} if state.architecture else {})).items():
-        if path in files:
-            found[path] = (label, None)
-        elif text := clone.read(tip, path):
-            found[path] = (label, printable(text))
-    for commit in (base, tip) if new else ():  # Planning a new project again updates its stories.
-        for path in clone.git.names("ls-tree", "-z", "--name-only", commit, f"{NEW_PROJECT}/"):
-            if path.endswith(drafts.SUFFIX):
-                story_file.read(text := printable(clone.read(commit, path) or ""), path)
-                found[path] = (drafts.STORY, text)
-    return found
-
-
-def _notes(state: tree.State, checkout: Checkout, request: str) -> dict[str, str]:
-    """Uncommitted prose that planning needs: what the request names, the architecture, and a new project's brief."""
-    wanted = [
-        name
-        for name in checkout.uncommitted()
-        if Path(name).suffix.lower() in {*PROSE, ".txt"}
-        and (Path(name).name in request or name == state.architecture or (state.empty and "/" not in name))
-        and (checkout.path / name).is_file()
-        and not (checkout.path / name).is_symlink()
-    ]
-    return {
-        printable(name): secrets.scrub(printable(read_text(checkout.path / name))[:LONGEST]) for name in wanted[:10]
-    }
-
-
-def _adopt(session: Session, documents: dict[str, tuple[str, str | None]]) -> None:
-    session.epic.stories.update(documents={label: path for path, (label, text) in documents.items() if not text})
-    for path, (label, text) in documents.items():
-        if text:
-            drafts.put(session, path, label, text)
-
-
-def _free_folder(branch: str, files: set[str]) -> str:
-    stem = f"{tree.STORIES}/{branch.removeprefix('dera')[1:]}"
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(name for name in names if not any(path.startswith(f"{name}/") for path in files))

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from kb import secrets
-from orchestration.bob import drafts, estimate
+from orchestration.bob import destructive, drafts, estimate
 from orchestration.bob.surface import FIRST_PUSH, Kind, Signal
 from orchestration.models import Session
 from sdd.drafts import StorySpec
 from sdd.gates import covers, is_code, is_test, overlap
 from sdd.models import Status, Story, Task
-from sdd.text import fold, printable
+from sdd.text import printable
 
 OVERRUN = 1.5  # An estimate that was accepted is put again once it has grown by this much.
 EXTRA_FILES = 5  # Scope has grown past this many undeclared files, or twice the declared ones if that is more.
@@ -22,23 +22,7 @@ SENSITIVE = re.compile(
     r"|payments?|billing|migrations?)([/_.-]|$)|^\.github/|^\.gitlab-ci|\.tf$",
     re.IGNORECASE,
 )
-SQL = (
-    r"\b(DROP\s+(TABLE|DATABASE|SCHEMA|COLUMN)\s|ALTER\s+TABLE\s.*\sDROP\s+(?!CONSTRAINT|INDEX|DEFAULT|NOT\b|FOREIGN|PRIMARY)"
-    r"|TRUNCATE\s+(TABLE\s|[\w.\"`]+\s*;)|DELETE\s+FROM\s+[\w.\"`]+\s*(;|[\"']\s*\)))"
-)
-ANYWHERE = re.compile(
-    rf"{SQL}|[\"'`]\s*(?i:{SQL})|\b(drop_all|dropDatabase|flush(all|db))\(|\.objects\.all\(\)\.delete\("
-    r"|\brm\s+-(rf|fr)\s+[\"']?((/|~/?|\$\{?HOME\}?/?|\.\./?)\*?([\"'\s]|$)|\$\{?\w+\}?\"?/\*|/(home|srv|data|var/lib/(?!apt)))"
-    r"|\bgit\s+push\b.*\s(--force|-f)\b"
-)
-IN_MIGRATIONS = re.compile(
-    rf"(?i:{SQL})|\b(DeleteModel|RemoveField|drop_(table|column)|remove_column|drop(Table|Column))\b"
-)
 IN_TESTS = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*\.py$")
-MIGRATION = re.compile(r"migrat|alembic|\.sql$", re.IGNORECASE)
-COMMENT = re.compile(r"\s*(#|//|--\s|/?\*)")
-FILLER = {"cascade", "restrict", "exists", "if", "delete", "all", "objects", "rf", "force", "f"}
-UNDOING = re.compile(r"\bdown(grade)?\b\s*[(:]|\bdef\s+down\b|\bdown\s*=|\+\w+ down", re.IGNORECASE)
 
 
 def of_request(session: Session) -> Iterator[Signal]:
@@ -142,26 +126,10 @@ def _growth(key: str, name: str, declared: list[str], touched: list[str]) -> Ite
         yield Signal(Kind.SCOPE, f"scope:{key}", f"{name} touches {len(extra)} files that were not planned: {listed}")
 
 
-def _destructive(task: Task, path: str, lines: list[str], allowed: Sequence[str] = ()) -> Iterator[Signal]:
-    """The way back of a migration drops what its way forward made, and destroys nothing by being written."""
-    migration = MIGRATION.search(path)
-    for line in [] if re.search(r"(^|[/._-])down\.sql$", path) else lines:
-        if migration and UNDOING.search(line):
-            return
-        destroys = not COMMENT.match(line) and (ANYWHERE.search(line) or (migration and IN_MIGRATIONS.search(line)))
-        if destroys and not any(_names(action, line) for action in allowed):
-            key = hashlib.sha256(line.strip().encode()).hexdigest()[:12]
-            said = secrets.scrub(line.strip())[:200]
-            yield Signal(Kind.DESTRUCTIVE, f"destroys:{task.pk}/{path}:{key}", f"{path} can destroy data: {said}")
-
-
-def _names(action: str, line: str) -> bool:
-    """Whether an action that was allowed is about what this line destroys, which is the last thing that it names."""
-    said, statement = fold(action), fold(line)
-    things = [word for word in re.findall(r"\w+", line) if word.lower() not in FILLER]
-    whole_table = re.search(r"drop ?table", statement) and re.search(r"\b(colu|field|campo)", said)
-    # A call that goes on in the next line names nothing yet.
-    return line.rstrip().endswith("(") or bool(things and f" {fold(things[-1])} " in f" {said} " and not whole_table)
+def _destructive(task: Task, path: str, lines: list[str], allowed: Sequence[str]) -> Iterator[Signal]:
+    for line in destructive.lines_in(path, lines, allowed):
+        key, said = hashlib.sha256(line.encode()).hexdigest()[:12], secrets.scrub(line)[:200]
+        yield Signal(Kind.DESTRUCTIVE, f"destroys:{task.pk}/{path}:{key}", f"{path} can destroy data: {said}")
 
 
 def _secrets(added: dict[str, list[str]]) -> Iterator[Signal]:
@@ -183,6 +151,6 @@ def _added_lines(patch: str) -> dict[str, list[str]]:
 def _is_program(path: str) -> bool:
     return (
         is_code(path)
-        and not (is_test(path) and (not MIGRATION.search(path) or IN_TESTS.search(path)))
+        and not (is_test(path) and (not destructive.MIGRATION.search(path) or IN_TESTS.search(path)))
         and not LOCK_FILE.search(path)
     )

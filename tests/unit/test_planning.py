@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestration.agents import replies
-from orchestration.bob import drafts, shapes, signals, surface, tree
+from orchestration.bob import destructive, drafts, shapes, surface, tree
 from orchestration.bob.steps import STEPS, Work
 from orchestration.bob.surface import Signal
 from orchestration.models import Session
@@ -15,7 +15,6 @@ from sdd.drafts import Piece, StorySpec, graph_faults, story_faults
 from sdd.errors import BadInput
 from sdd.formats import story_file
 from sdd.formats.task_plan import author
-from sdd.models import Task
 from sdd.verdicts import Unreadable
 from tests.support.bob import story
 
@@ -88,9 +87,8 @@ def test_the_first_criterion_wins_whatever_the_order_of_the_signals():
         ("Dockerfile", "RUN rm -rf /var/lib/apt/lists/*", False),
     ],
 )
-def test_what_counts_as_destructive(monkeypatch, path, text, destroys):
-    monkeypatch.setattr(signals.secrets, "scrub", str)
-    assert bool(list(signals._destructive(Task(), path, text.split("\n")))) == destroys
+def test_what_counts_as_destructive(path, text, destroys):
+    assert any(destructive.lines_in(path, text.split("\n"))) == destroys
 
 
 @pytest.mark.parametrize(
@@ -212,6 +210,6 @@ def test_only_the_end_of_an_executors_text_can_be_a_question():
     [("ALTER TABLE users DROP COLUMN email;", True), ("DROP TABLE users;", False), ("DROP TABLE orders;", False)],
 )
 def test_an_allowed_action_covers_only_what_it_names(line, allowed):
-    raised = list(signals._destructive(Task(), "2.sql", [line], ["Drops the email column of users."]))
+    raised = list(destructive.lines_in("2.sql", [line], ["Drops the email column of users."]))
     assert bool(raised) != allowed
     assert spec(destructive=["None", "n/a"]).destructive == []
