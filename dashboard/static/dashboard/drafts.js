@@ -47,6 +47,9 @@ on("click", ({ target }) => {
   const removed = row.matches(".del") ? " (a removed line)" : "";
   const where = `${row.closest(".diff").dataset.path}:${target.dataset.line}${removed}: ${row.lastChild.textContent.trim().slice(0, 300)}`;
   let draft = [...document.querySelectorAll(".draft")].find((each) => each.querySelector("input").value === where);
-  if (!draft) row.after((draft = lineDraft(where)));
+  if (!draft) {
+    draft = lineDraft(where);
+    row.after(draft);
+  }
   draft.querySelector("textarea").focus();
 });

@@ -22,7 +22,10 @@ function passOver(node) {
 }
 
 function update(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.nodeValue = fresh.nodeValue;
+    return;
+  }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || old.getAttribute(name) === fresh.getAttribute(name)) continue;
     if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
@@ -38,7 +41,8 @@ htmx.defineExtension("morph", {
     const focused = document.activeElement;
     morph(target, fragment);
     // A card that has moved takes the focus with it.
-    if (focused !== document.activeElement) document.querySelector(`#${focused.closest(".card")?.id} a`)?.focus();
+    const card = focused.closest(".card");
+    if (card && focused !== document.activeElement) document.querySelector(`#${card.id} a`)?.focus();
     if (atEnd) followTranscript();
     return [...target.children];
   },
@@ -67,37 +71,60 @@ tick();
 followTranscript();
 document.addEventListener("htmx:afterSettle", (event) => {
   tick();
-  if (event.target.id === "panel") followTranscript();
+  if (event.target.id !== "panel") return;
+  followTranscript();
+  refreshPanel(); // News that came while it was on its way had no panel to go to.
 });
 
 let crowdRest = 0; // milliseconds; the server asks for more when many watch
 document.addEventListener("htmx:afterRequest", ({ detail }) => (crowdRest = detail.xhr.getResponseHeader("Dera-Rest") ?? crowdRest));
 
 // The first of a burst is shown at once, and the rest together. Nothing is redrawn unseen, or under a drag or a reader.
-function refresher(name, isInUse) {
+function refresher(id, trigger, isInUse) {
   let state = "rested";
+
   function fire() {
-    if (document.hidden || isInUse()) return void ((state = "due"), setTimeout(fire, 300));
-    state = "resting";
-    htmx.trigger(document.body, name);
-    setTimeout(() => (state === "due" ? fire() : (state = "rested")), Math.max(300, crowdRest));
+    if (state !== "due") {
+      state = "rested";
+    } else if (document.hidden || isInUse()) {
+      setTimeout(fire, 300);
+    } else {
+      state = "resting";
+      htmx.trigger(document.body, trigger);
+      setTimeout(fire, Math.max(300, crowdRest));
+    }
   }
-  return () => {
+
+  function refresh() {
     if (state === "rested") setTimeout(fire, Math.random() * crowdRest);
     state = "due";
-  };
+  }
+
+  const onRedraw = (name, listener) =>
+    document.addEventListener(name, ({ detail }) => {
+      if (detail.requestConfig.elt.id === id) listener(detail);
+    });
+  onRedraw("htmx:beforeRequest", ({ xhr }) => (xhr.askedUnder = location.search));
+  // While a redraw is on its way, a drag may begin, or the tab or filter that it shows may be left.
+  onRedraw("htmx:beforeSwap", (detail) => {
+    if (!detail.shouldSwap || (detail.xhr.askedUnder === location.search && !isInUse())) return;
+    detail.shouldSwap = false;
+    refresh();
+  });
+  for (const failure of ["htmx:sendError", "htmx:responseError"]) {
+    onRedraw(failure, ({ xhr }) => {
+      const refused = xhr.status >= 400 && xhr.status < 500;
+      if (!refused) setTimeout(refresh, 2000);
+    });
+  }
+  return refresh;
 }
-const refreshPage = refresher("news", () => document.querySelector(".dragged"));
-const refreshPanel = refresher("task-news", isReadingBack);
+const refreshPage = refresher("live", "news", () => document.querySelector(".dragged"));
+const refreshPanel = refresher("panel-live", "task-news", isReadingBack);
 
 function refreshAll() {
   refreshPage();
   refreshPanel();
-}
-for (const failure of ["htmx:sendError", "htmx:responseError"]) {
-  document.addEventListener(failure, ({ target, detail }) => {
-    if (["live", "panel-live"].includes(target.id) && !(detail.xhr.status >= 400 && detail.xhr.status < 500)) setTimeout(refreshAll, 2000);
-  });
 }
 
 let cursor = document.body.dataset.cursor;
@@ -113,7 +140,10 @@ function receive(event) {
 function listen(name, source, longest) {
   return new Promise((resolve) => {
     let worked = false;
-    const end = () => (source.close(), resolve(worked));
+    function end() {
+      source.close();
+      resolve(worked);
+    }
     let watchdog = setTimeout(end, 4000);
     if (longest) setTimeout(end, longest);
     source.onerror = source.onclose = end;
@@ -144,4 +174,5 @@ async function stayConnected() {
     await new Promise((resolve) => setTimeout(resolve, worked ? 100 : 2000));
   }
 }
-if (document.getElementById("live")) stayConnected();
+// Until then htmx and the other scripts are not listening, and an event would be spent on nobody.
+if (document.getElementById("live")) document.addEventListener("DOMContentLoaded", stayConnected);
