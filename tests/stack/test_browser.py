@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import contextmanager
+from itertools import count
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -17,6 +18,20 @@ MARKUP = "<img src=x onerror=alert(1)>"
 REJECTED = {"verdict": "rejected", "findings": [{"severity": "critical", "title": f"Wrong total {MARKUP}"}]}
 KNOWLEDGE_TABS = ["search", "entries", "graph", "health", "chat"]
 KNOWLEDGE_ADMIN = ["entry", "entry/1/change", "skill", "skill/1/change", "proposal/1/change", "block/add", "query"]
+SHOTS = count(1)
+# The board redraws nothing while it takes itself for hidden. The admin fades in, and so does a change of scheme.
+HOLD_STILL = """async () => {
+    Object.defineProperty(document, "hidden", { value: true, configurable: true });
+    await document.fonts.ready;
+    const ends = (animation) => animation.effect.getComputedTiming().endTime < Infinity;
+    const moves = () => document.querySelector(".htmx-request") || document.getAnimations().some(ends);
+    for (let still = 0; still < 3; still = moves() ? 0 : still + 1) await new Promise(requestAnimationFrame);
+}"""
+RECORD_TOASTS = """() => {
+    window.toasted = [];
+    const toasts = document.getElementById("toasts");
+    new MutationObserver(() => toasted.push(toasts.textContent.trim())).observe(toasts, { childList: true });
+}"""
 expect.set_options(timeout=30_000)
 
 
@@ -63,9 +78,10 @@ def examine(page, *paths):
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
             if path:  # Else the page as it stands.
                 page.goto(path)
-            page.wait_for_timeout(300)  # The admin fades in.
+            page.evaluate(HOLD_STILL)
             if folder := os.environ.get("DERA_TEST_SHOTS"):
-                page.screenshot(path=f"{folder}/{re.sub(r'[^a-z0-9]+', '-', path)[-40:]}{width}.png")
+                name = re.sub(r"[^a-z0-9]+", "-", page.url.split("/", 3)[3])[-40:]
+                page.screenshot(path=f"{folder}/{next(SHOTS):03}-{name}-{width}.png", full_page=True)
             found = page.evaluate(f"{axe.read_text()}; axe.run()")
             serious = [
                 (v["id"], v["nodes"][0]["html"]) for v in found["violations"] if v["impact"] in {"serious", "critical"}
@@ -73,7 +89,19 @@ def examine(page, *paths):
             assert (path, width, serious) == (path, width, [])
             assert found["passes"]
             assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+    page.evaluate("delete document.hidden")
     page.set_viewport_size({"width": 1440, "height": 900})
+
+
+def follow(control):
+    """Click what leads to another page. A click alone returns before that page's scripts have run."""
+    with control.page.expect_navigation():
+        control.click()
+
+
+def add_project(page, folder):
+    page.get_by_label("Repository folder").fill(str(folder))
+    follow(page.get_by_role("button", name="Add"))
 
 
 def card(page, column, key):
@@ -86,14 +114,12 @@ def test_from_an_empty_board_a_card_crosses_to_done(world, page):
     edit = f"echo '{MARKUP}'; {hold('develop')}; echo later; echo '#' > a.py"
     world.script({"T1 develop": [edit], "T1 qa": [{"run": hold("qa")}], "T1 review": [{"run": hold("review")}]})
 
-    page.get_by_role("link", name="Get started").click()
-    page.get_by_label("Repository folder").fill(str(world.folder))
-    page.get_by_role("button", name="Add").click()
+    follow(page.get_by_role("link", name="Get started"))
+    add_project(page, world.folder)
     expect(page.get_by_text("neither a git repository")).to_be_visible()
-    page.get_by_label("Repository folder").fill(str(world.repo))
-    page.get_by_role("button", name="Add").click()
+    add_project(page, world.repo)
     expect(page.get_by_label("Plan", exact=True)).to_have_value(PLAN)
-    page.get_by_role("button", name="Start").click()
+    follow(page.get_by_role("button", name="Start"))
 
     expect(page.locator("body")).to_have_attribute("data-line", "socket")
     page.evaluate("window.neverReloaded = true")
@@ -118,13 +144,13 @@ def test_a_blocked_task_is_decided_in_the_admin_with_its_evidence(world, page):
     commit = world.run(expect=3).checkpoints[0]["commit"]
     expect(page).to_have_title(re.compile(r"^\(1\) Board"))
     page.goto("/admin/orchestration/checkpoint/")
-    page.get_by_role("link", name="Retry").click()
+    follow(page.get_by_role("link", name="Retry"))
     for evidence in ("work_T1.py", f"Wrong total {MARKUP}", "Cost of the task"):
         expect(page.locator(".decide")).to_contain_text(evidence)
     page.get_by_label("Comment", exact=True).fill("Round half up.")
-    page.get_by_role("button", name="Answer").click()
+    follow(page.get_by_role("button", name="Answer"))
     expect(page.get_by_text("Checkpoint 1 is answered.")).to_be_visible()
-    page.get_by_role("link", name="Audit trail").click()
+    follow(page.get_by_role("link", name="Audit trail"))
     expect(page.locator("tbody").first).to_contain_text(
         re.compile(f"operator.*retry at checkpoint 1.*{commit[:12]}", re.DOTALL)
     )
@@ -149,8 +175,9 @@ def test_a_line_comment_is_a_correction_that_costs_none_of_the_three(world, page
     expect(page.locator("#held textarea")).to_have_value("Keep the sign.")
     page.reload()
     page.get_by_label("Message to the executor").fill("And add a test.")
+    page.evaluate(RECORD_TOASTS)  # One is shown for 3 s, which a busy machine can miss.
     page.get_by_role("button", name="Send").click()
-    expect(page.get_by_text("Sent to the executor of T1.")).to_be_visible()
+    until(lambda: "Sent to the executor of T1." in page.evaluate("toasted"))
     expect(page.locator(".draft")).to_have_count(0)
 
     assert running.wait(60) == 0
@@ -190,8 +217,9 @@ def test_the_board_falls_back_without_the_socket_and_misses_nothing(world, serve
         expect(card(page, "done", f"T{number}")).to_have_count(1)
     assert running.wait(60) == 0
     [(last,)] = world.rows("select max(id) from orchestration_event")
-    heard = until(lambda: last in (ids := page.evaluate("heard")) and ids)
-    assert heard == list(range(heard[0], last + 1))
+    until(lambda: last in page.evaluate("heard"))
+    heard = page.evaluate("heard")  # The scribe and the clean-up may have added events since.
+    assert heard == list(range(heard[0], heard[-1] + 1))
 
 
 def test_dragging_and_the_keyboard_reorder_the_queue_and_nothing_else(world, page):
@@ -200,6 +228,7 @@ def test_dragging_and_the_keyboard_reorder_the_queue_and_nothing_else(world, pag
     world.script({"T1 develop": [f"{hold('go')}; echo '#' > a.py"]})
     running = world.background("run", PLAN)
     queue = page.locator("#column-queued .key")
+    expect(page.locator(".agents")).to_contain_text("T1")  # From here on no card moves by itself.
     expect(queue).to_have_text(["T2", "T3", "T4"])
     card(page, "queued", "T2").drag_to(page.locator("#column-done"))
     card(page, "queued", "T4").drag_to(card(page, "queued", "T2"), target_position={"x": 40, "y": 4})
@@ -223,6 +252,55 @@ def test_dragging_and_the_keyboard_reorder_the_queue_and_nothing_else(world, pag
     (world.shared / "go").touch()
     assert running.wait(60) == 0
     assert [call.task for call in world.calls(role="develop")] == ["T1", "T3", "T4", "T2"]
+
+
+def test_a_reply_that_comes_late_undoes_no_drag_and_no_tab_and_hides_no_news(world, page):
+    world.configure(max_parallel=1)
+    world.plan({"T1": "", "T2": "", "T3": ""})
+    world.script({"T1 develop": [hold("never")]})
+    world.background("run", PLAN)
+    expect(page.locator(".agents")).to_contain_text("T1")
+    late, held = set(), []
+
+    def pass_or_hold(route):
+        if route.request.headers.get("hx-target") in late:
+            late.clear()
+            held.append((route, route.fetch()))
+        else:
+            route.continue_()
+
+    def delay(target, cause):
+        """The server has answered, and the browser has not heard yet."""
+        late.add(target)
+        cause()
+        until(lambda: page.evaluate("true") and held)  # Playwright calls the handler only from within a call.
+
+    def deliver():
+        route, response = held.pop()
+        route.fulfill(response=response)
+        page.evaluate(HOLD_STILL)
+        page.evaluate("delete document.hidden")
+
+    page.route(re.compile(r"/(\?.*)?$"), pass_or_hold)
+    delay("live", lambda: page.evaluate("refreshPage()"))
+    card(page, "queued", "T3").hover()
+    page.mouse.down()
+    for y in (8, 4):  # The second move is the first that counts as being over it.
+        card(page, "queued", "T2").hover(position={"x": 40, "y": y})
+    deliver()
+    page.mouse.up()
+    expect(page.locator("#column-queued .key")).to_have_text(["T3", "T2"])
+
+    delay("panel", card(page, "queued", "T2").click)
+    page.evaluate("htmx.ajax('POST', '/tasks/2/pause', '#toasts')")
+    expect(card(page, "queued", "T2")).to_contain_text("paused")
+    deliver()
+    expect(page.locator("#panel-head .pill")).to_have_text("Paused")
+
+    delay("panel-live", lambda: page.evaluate("refreshPanel()"))
+    page.evaluate("history.pushState(null, '', '?task=2&tab=history')")  # As a link in the panel does.
+    deliver()
+    expect(page.locator("#tab-history")).to_be_visible()
 
 
 def test_pause_resume_cancel_and_retry_keep_the_work(world, page):
@@ -263,7 +341,7 @@ def test_every_page_fits_and_has_no_serious_accessibility_fault(world, page):
         ),
     )
     page.goto("/")
-    page.get_by_role("button", name="PT").click()
+    follow(page.get_by_role("button", name="PT"))
     expect(page.locator("#alert")).to_contain_text("T1 continua recusada (QA) depois de 3 correções.")
     examine(page, "/", "/?task=1")
 
@@ -275,32 +353,33 @@ def test_a_request_goes_from_the_board_through_the_wizard_and_an_edited_plan_to_
     place.planned([story("S1", description=MARKUP), story("S2", ["S1"], type="ui")])
 
     page.goto("/start/")
-    page.get_by_label("Repository folder").fill(str(place.repo))
-    page.get_by_role("button", name="Add").click()
+    add_project(page, place.repo)
     expect(page.get_by_label("Plan", exact=True)).to_be_visible()
     page.goto("/")
     page.get_by_role("textbox", name="New request").fill("add refresh tokens")
-    page.keyboard.press("Enter")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="Set up repo")).to_be_visible()
     examine(page, page.url)
     page.get_by_label("checks.test").fill(UNITTEST)
     page.get_by_label("setup").fill("true")
-    page.get_by_role("button", name="Save").click()
+    follow(page.get_by_role("button", name="Save"))
     expect(page.get_by_label("What would you like done?")).to_have_value("add refresh tokens")
-    page.get_by_role("button", name="Ask Bob").click()
+    follow(page.get_by_role("button", name="Ask Bob"))
 
-    page.locator("#alert").get_by_role("link", name="Decide").click()
+    follow(page.locator("#alert").get_by_role("link", name="Decide"))
     expect(page.locator("article")).to_contain_text(MARKUP)
     plan = page.url
     examine(page, "/request/", f"{plan}?edit", plan)
-    page.get_by_role("link", name="Edit").click()
+    follow(page.get_by_role("link", name="Edit"))
     editor = page.get_by_role("textbox", name="S1.story.md")
-    editor.fill(typed := editor.input_value().replace("depends_on: []", "depends_on: [S2]").replace("works.", "sings."))
-    page.get_by_role("button", name="Save").click()
+    typed = editor.input_value().replace("depends_on: []", "depends_on: [S2]").replace("works.", "sings.")
+    editor.fill(typed)
+    follow(page.get_by_role("button", name="Save"))
     expect(page.get_by_role("alert")).to_contain_text("cycle")
     expect(editor).to_have_value(typed)
     editor.fill(typed.replace("[S2]", "[]"))
-    page.get_by_role("button", name="Save").click()
+    follow(page.get_by_role("button", name="Save"))
     page.get_by_role("radio", name="Approve the plan").check()
     page.get_by_role("button", name="Answer").click()
     expect(page.locator("#standing")).to_be_visible()
@@ -334,13 +413,13 @@ def test_knowledge_is_added_found_asked_about_and_curated(world, program):
             page.goto("/?task=2")
             expect(page.locator(".panel")).to_contain_text(re.compile("were given.*debounced by 400", re.DOTALL))
             examine(page, "/?task=2")
-            page.get_by_role("link", name="Knowledge", exact=True).click()
-            page.get_by_role("link", name="Entries").click()
+            follow(page.get_by_role("link", name="Knowledge", exact=True))
+            follow(page.get_by_role("link", name="Entries"))
             for text in ("Invoices round half up.", "Refunds round down.", "We deploy on Fridays."):
                 page.get_by_label("Something to remember").fill(text)
                 page.get_by_label("type", exact=True).select_option("decision")
-                page.get_by_role("button", name="Add").click()
-            page.get_by_role("link", name="Chat").click()
+                follow(page.get_by_role("button", name="Add"))
+            follow(page.get_by_role("link", name="Chat"))
             for said, reply in [
                 ("How is the watcher debounced?", "By 400 ms."),
                 ("/curate", "Billing"),
@@ -348,32 +427,40 @@ def test_knowledge_is_added_found_asked_about_and_curated(world, program):
                 ("status", "active"),
             ]:
                 page.get_by_label("Message").fill(said)
-                page.get_by_role("button", name="Send").click()
+                follow(page.get_by_role("button", name="Send"))
                 expect(page.locator("main")).to_contain_text(reply)
             examine(page, *(f"/knowledge/?project=1&q=watcher&entry=1&tab={tab}" for tab in KNOWLEDGE_TABS))
             examine(page, *(f"/admin/kb/{path}/" for path in KNOWLEDGE_ADMIN))
             page.goto("/admin/kb/skill/1/change/")
-            page.get_by_role("button", name="Approve").click()
+            follow(page.get_by_role("button", name="Approve"))
             expect(page.get_by_text("debounce: dera/skills")).to_be_visible()
             page.goto("/knowledge/?project=1&tab=health")
-            page.get_by_role("button", name="Undo").click()
+            follow(page.get_by_role("button", name="Undo"))
             expect(page.get_by_text("Entries put back: 1.")).to_be_visible()
 
 
-def test_a_plan_is_previewed_before_anything_starts(world, page):
+def test_a_plan_is_previewed_before_anything_starts_and_run_with_look_ahead(world, page):
     world.write({"specs/shelf/tasks.md": f"{SPECKIT}- [ ] Some day\n- [ ] T009 Manually test {MARKUP}\n"})
     world.commit()
+    world.script({"T001-T003 qa": [{"run": hold("go")}], "T004-T005a qa": [{"run": hold("go")}]})
     page.goto("/start/")
-    page.get_by_label("Repository folder").fill(str(world.repo))
-    page.get_by_role("button", name="Add").click()
-    page.get_by_role("button", name="Preview").click()
+    add_project(page, world.repo)
+    page.get_by_label("Look ahead").check()
+    follow(page.get_by_role("button", name="Preview"))
     for said in ("T004, T005", "have no id", "assuming $0.50", MARKUP):
         expect(page.locator("#preview")).to_contain_text(said)
     expect(page.locator("#preview .node")).to_have_count(6)
     assert world.rows("select count(*) from orchestration_session") == [(0,)]
     examine(page, "")
-    page.get_by_role("button", name="Start").click()
-    expect(card(page, "done", "T004-T005a")).to_have_count(1)
+    follow(page.get_by_role("button", name="Start"))
+
+    expect(card(page, "qa", "T004-T005a")).to_contain_text("ahead of T001-T003")
+    examine(page, "")
+    (world.shared / "go").touch()
+    expect(card(page, "done", "T004-T005a")).not_to_contain_text("ahead of")
+    follow(page.locator(".run .name"))
+    follow(page.get_by_role("link", name="Report"))
+    expect(page.locator("h2:text('Look-ahead') + ul")).to_contain_text("task(s) began early")
 
 
 def test_a_team_server_from_its_first_account_to_a_notification(world, program):
@@ -383,13 +470,13 @@ def test_a_team_server_from_its_first_account_to_a_notification(world, program):
         page.get_by_label("E-mail").fill("owner@example.com")
         for label in ("Password:", "The password again"):
             page.get_by_label(label).fill("a long pass phrase")
-        page.get_by_role("button", name="Make the account").click()
+        follow(page.get_by_role("button", name="Make the account"))
         expect(page).to_have_title(re.compile("^Board"))
 
         page.goto("/admin/orchestration/notifier/add/")
         page.get_by_label("Name").fill("team")
         page.get_by_label("Apprise URL").fill("nonsense")
-        page.get_by_role("button", name="Save", exact=True).click()
+        follow(page.get_by_role("button", name="Save", exact=True))
         expect(page.get_by_text("Apprise knows no such URL")).to_be_visible()
         examine(page, "/admin/orchestration/notifier/add/", "/admin/orchestration/worker/", "/admin/auth/user/add/")
 
