@@ -56,7 +56,7 @@ class Card:
     attempt: Attempt | None
     checkpoint: Checkpoint | None
     spend: Spend | None
-    ahead_of: list[str] = field(default_factory=list)
+    ahead_of: list[str]
     verdicts: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -71,41 +71,43 @@ class Card:
 def cards(tasks: list[Task]) -> dict[int, Card]:
     activity = Activity(tasks)
     spend = summary.spend_by("attempt__task", attempt__task__in=tasks)
-    made = {
-        t.pk: Card(
-            t, activity.session(t), activity.why(t), activity.live.get(t.pk), activity.checkpoint(t), spend.get(t.pk)
+    made = {}
+    for task in tasks:
+        attempt = activity.live.get(task.pk)
+        made[task.pk] = Card(
+            task=task,
+            session=activity.session(task),
+            why=activity.why(task),
+            attempt=attempt,
+            checkpoint=activity.checkpoint(task),
+            spend=spend.get(task.pk),
+            ahead_of=activity.awaited(task) if attempt and attempt.ahead else [],
         )
-        for t in tasks
-    }
-    for card in made.values():
-        card.ahead_of = activity.awaited(card.task) if card.attempt and card.attempt.ahead else []
-    for task, gate, revision, passed in Verdict.objects.filter(task__in=tasks).values_list(
-        "task", "gate", "revision", "passed"
-    ):
-        if revision == made[task].task.revision:
-            made[task].verdicts[gate] = "passed" if passed else "failed"
+    verdicts = Verdict.objects.filter(task__in=tasks).values_list("task", "gate", "revision", "passed")
+    for pk, gate, revision, passed in verdicts:
+        if revision == made[pk].task.revision:
+            made[pk].verdicts[gate] = "passed" if passed else "failed"
     return made
 
 
 def columns(tasks: QuerySet[Task], limit: int, *, left_out: bool = False) -> list[dict[str, Any]]:
     """With `left_out`, the last column holds the tasks that were skipped or cancelled."""
     layout = [*COLUMNS[:-1], ("out", _("Left out"), LEFT_OUT, ["-updated_at"])] if left_out else COLUMNS
-    counts = {name: tasks.filter(holds).count() for name, _, holds, _ in layout}
-    rows = {
-        name: list(tasks.filter(holds).order_by(*order).defer(*LONG_TEXTS)[:limit]) for name, _, holds, order in layout
-    }
-    made = cards([task for column in rows.values() for task in column])
-    return [
-        {"name": name, "title": title, "count": counts[name], "more": counts[name] - len(rows[name])}
-        | {"cards": [made[task.pk] for task in rows[name]]}
-        for name, title, *_ in layout
-    ]
+    found: list[dict[str, Any]] = []
+    for name, title, holds, order in layout:
+        shown = list(tasks.filter(holds).order_by(*order).defer(*LONG_TEXTS)[:limit])
+        # No index serves a search, so counting what has just been read to its end would read every task again.
+        count = tasks.filter(holds).count() if len(shown) == limit else len(shown)
+        found.append({"name": name, "title": title, "tasks": shown, "count": count, "more": count - len(shown)})
+    made = cards([task for column in found for task in column["tasks"]])
+    return [column | {"cards": [made[task.pk] for task in column["tasks"]]} for column in found]
 
 
 def tasks_of(sessions: QuerySet[Session]) -> QuerySet[Task]:
     """Those of all runs need no join. Others are a subquery, or SQLite would look for them among all that are done."""
-    theirs = Task.objects.filter(story__epic__session__in=sessions).values("pk")
-    return Task.objects.filter(pk__in=theirs) if sessions.query.where else Task.objects.all()
+    if not sessions.query.where:
+        return Task.objects.all()
+    return Task.objects.filter(pk__in=Task.objects.filter(story__epic__session__in=sessions).values("pk"))
 
 
 def totals(sessions: QuerySet[Session]) -> dict[str, Any]:
@@ -136,15 +138,19 @@ def pipelines(sessions: QuerySet[Session]) -> list[dict[str, Any]]:
     counts = {row["story__epic"]: row for row in rows}
     spend = summary.spend_by("attempt__session", attempt__session__in=shown)
     return [
-        {
-            "session": session,
-            "story": (current := status.current_story(epics[session.epic_id])),
-            "stories": len(epics[session.epic_id]) - 1,
-            "joined": sum(story.joined for story in epics[session.epic_id]),
-            "stages": status.pipeline(session, current),
-            "lesson": status.lesson(session),
-            "counts": counts.get(session.epic_id, dict.fromkeys(counted, 0)),
-            "spend": spend.get(session.pk),
-        }
+        _progress(session, epics[session.epic_id])
+        | {"counts": counts.get(session.epic_id, dict.fromkeys(counted, 0)), "spend": spend.get(session.pk)}
         for session in shown
     ]
+
+
+def _progress(session: Session, stories: list[Story]) -> dict[str, Any]:
+    current = status.current_story(stories)
+    return {
+        "session": session,
+        "story": current,
+        "stories": len(stories) - 1,  # The trunk is not one.
+        "joined": sum(story.joined for story in stories),
+        "stages": status.pipeline(session, current),
+        "lesson": status.lesson(session),
+    }

@@ -161,6 +161,13 @@ def test_columns_show_true_counts_past_their_cards(admin_client, db):
     assert (queued["count"], len(queued["cards"]), queued["more"]) == (260, 25, 235)
 
 
+def test_a_search_that_fills_no_column_reads_each_once(admin_client, checkpoint):
+    with CaptureQueriesContext(connection) as queries:
+        columns = admin_client.get("/?q=onerror").context["columns"]
+    assert sum(column["count"] for column in columns) == 1
+    assert sum("%onerror%" in query["sql"] for query in queries) == len(columns)
+
+
 def test_no_form_changes_a_status(admin_client, checkpoint):
     for model in set(RECORDS) - {Checkpoint, Notifier}:
         row = admin.site._registry[model].get_queryset(None).first().pk
