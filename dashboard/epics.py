@@ -15,7 +15,7 @@ from sdd.models import FINAL, Phase, Status, Story, Task
 from sdd.plan import Mark
 from sdd.report import Spend
 
-DRAWN = 200
+DRAWN, BARS = 200, 600
 WIDTH, HEIGHT, ACROSS, DOWN = 156, 46, 196, 62
 FIRST_PASS_GOAL = 70
 
@@ -44,9 +44,8 @@ def graph(tasks: list[Task]) -> dict[str, Any]:
     """Tasks in columns by depth. Of a very large plan, the unfinished ones that come first."""
     path = critical_path({task.key: task.depends_on for task in tasks if task.mark == Mark.OPEN})
     steps, on_path = set(pairwise(path)), set(path)
-    drawn = {
-        task.key: task for task in sorted(tasks, key=lambda task: len(tasks) > DRAWN and task.status in FINAL)[:DRAWN]
-    }
+    chosen = tasks if len(tasks) <= DRAWN else sorted(tasks, key=lambda task: task.status in FINAL)[:DRAWN]
+    drawn = {task.key: task for task in chosen}
     needs = {key: [other for other in task.depends_on if other in drawn] for key, task in drawn.items()}
     depth: dict[str, int] = {}
     for key in TopologicalSorter(needs).static_order():
@@ -80,7 +79,7 @@ def timeline(session: Session) -> dict[str, Any]:
     """A row for each task, with a bar for each of the latest attempts."""
     now = timezone.now()
     recent = session.attempts.exclude(started_at=None).exclude(phase=Phase.DELIVER).select_related("task")
-    attempts = list(recent.order_by("-pk")[: DRAWN * 3])[::-1]
+    attempts = list(recent.order_by("-pk")[:BARS])[::-1]
     spans = [(attempt, attempt.started_at or now, attempt.ended_at or now) for attempt in attempts]
     start, end = min((began for _, began, _ in spans), default=now), max((ended for _, _, ended in spans), default=now)
     whole = (end - start).total_seconds() or 1
@@ -89,18 +88,16 @@ def timeline(session: Session) -> dict[str, Any]:
         left, width = (100 * span.total_seconds() / whole for span in (began - start, ended - began))
         bar = {"attempt": attempt, "took": ended - began, "style": f"left:{left:.2f}%;width:{width:.2f}%"}
         rows.setdefault(attempt.task, []).append(bar)
-    return {"rows": rows.items(), "span": end - start, "cut": len(attempts) == DRAWN * 3}
+    return {"rows": rows.items(), "span": end - start, "cut": len(attempts) == BARS}
 
 
 def first_pass(tasks: list[Task]) -> dict[str, int] | None:
     """Of the tasks whose first try has been judged, those that landed with no correction."""
     judged = [task for task in tasks if task.corrections or (task.status == Status.DONE and task.revision)]
+    if not judged:
+        return None
     clean = sum(not task.corrections for task in judged)
-    return (
-        {"clean": clean, "of": len(judged), "percent": round(100 * clean / len(judged)), "goal": FIRST_PASS_GOAL}
-        if judged
-        else None
-    )
+    return {"clean": clean, "of": len(judged), "percent": round(100 * clean / len(judged)), "goal": FIRST_PASS_GOAL}
 
 
 def spending(session: Session, field: str) -> list[tuple[str, Spend, int]]:

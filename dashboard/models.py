@@ -67,7 +67,9 @@ class Token(models.Model):
 
     @property
     def state(self) -> str:
-        return "revoked" if self.revoked_at else "expired" if self.expires_at <= timezone.now() else "active"
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at <= timezone.now() else "active"
 
 
 class IdempotencyKey(models.Model):

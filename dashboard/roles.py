@@ -19,5 +19,5 @@ def create_roles(using: str, **_: Any) -> None:
 def admit_members(instance: User | Group, action: str, pk_set: set[int] | None, **_: Any) -> None:
     """The login page admits staff alone, and whoever is given a role is meant to sign in."""
     if action == "post_add":
-        users = pk_set or () if isinstance(instance, Group) else [instance.pk]
+        users = (pk_set or ()) if isinstance(instance, Group) else [instance.pk]
         User.objects.filter(pk__in=users, groups__name__in=ROLES).update(is_staff=True)

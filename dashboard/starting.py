@@ -95,10 +95,15 @@ def start(
         order.look_ahead = look_ahead
         return intake.take(order, by, fresh=fresh, unpause=False)
     except BadInput as error:
-        said = error.problem.lower()
-        field = "agent" if agent and "no agent named" in said else "tag" if tag and " tag" in said else "plan"
-        raise ValidationError(
-            {"project" if error.file in {repo, None} and field == "plan" else field: str(error)}
-        ) from None
+        raise ValidationError({_field_at_fault(error, repo, agent, tag): str(error)}) from None
     except (GitError, OSError) as error:
         raise ValidationError({"plan": str(error)}) from None
+
+
+def _field_at_fault(error: BadInput, repo: Path, agent: str, tag: str) -> str:
+    said = error.problem.lower()
+    if agent and "no agent named" in said:
+        return "agent"
+    if tag and " tag" in said:
+        return "tag"
+    return "project" if error.file in {repo, None} else "plan"

@@ -2,22 +2,22 @@ from django.urls import path
 
 from dashboard import mcp, signin
 from dashboard.stream import http
-from dashboard.views import actions, board, bob, entrance, knowledge, pages, start
+from dashboard.views import actions, board, bob, documents, entrance, epic, health, inbox, knowledge, start, wizard
 
 urlpatterns = [
     path("", board.board, name="home"),
-    path("inbox/", pages.inbox, name="inbox"),
-    path("epics/<int:pk>/", pages.epic, name="epic"),
+    path("inbox/", inbox.inbox, name="inbox"),
+    path("epics/<int:pk>/", epic.epic, name="epic"),
     path("start/", start.start, name="start"),
     path("request/", bob.new_request, name="request"),
-    path("projects/<int:pk>/setup/", bob.wizard, name="wizard"),
-    path("epics/<int:pk>/plan/", bob.plan, name="plan"),
+    path("projects/<int:pk>/setup/", wizard.wizard, name="wizard"),
+    path("epics/<int:pk>/plan/", documents.plan, name="plan"),
     path("runs/<int:pk>/restart", actions.control_run, {"verb": "restart_story"}),
     path("runs/<int:pk>/explain", actions.explain),
     path("knowledge/", knowledge.knowledge, name="knowledge"),
     path("mcp", mcp.endpoint),
     path("stream", http.stream),
-    path("healthz", pages.healthz),
+    path("healthz", health.healthz),
     path(f"{signin.PATH}/<token>", entrance.sign_in),
     path("checkpoints/<int:pk>/answer", actions.answer, name="answer"),
     path("tasks/<int:pk>/message", actions.message, name="message"),

@@ -16,8 +16,8 @@ from unfold.decorators import display
 from dashboard.access import actor_of
 from dashboard.admin.base import Record, badge
 from dashboard.evidence import diffs, dossier
+from dashboard.inputs import AnswerForm, cleaned
 from dashboard.templatetags.dera import option as label
-from dashboard.views.actions import AnswerForm, cleaned
 from orchestration import summary
 from orchestration.engine import answers
 from orchestration.engine.states import Refused
@@ -40,7 +40,7 @@ class CheckpointAdmin(Record):
         return actor_of(request).may_answer
 
     def get_list_display(self, request: HttpRequest) -> list[str]:
-        return self.list_display + ["decide"] * self.has_answer_permission(request)
+        return [*self.list_display, "decide"] if self.has_answer_permission(request) else self.list_display
 
     @display(description=_("checkpoint"))
     def question(self, checkpoint: Checkpoint) -> str:
@@ -72,9 +72,7 @@ class CheckpointAdmin(Record):
         if task:
             change = dossier.diff(session, task, number)
         else:
-            change = dict(
-                zip(["diff_page", "files"], diffs.page(session.clone, base, checkpoint.commit, number), strict=True)
-            )
+            change = diffs.page(session.clone, base, checkpoint.commit, number)
         context = {
             "original": checkpoint,
             "checkpoint": checkpoint,

@@ -34,7 +34,9 @@ class NotifierAdmin(ModelAdmin):
     actions = ["try_out"]
 
     def get_fields(self, request: HttpRequest, obj: Notifier | None = None) -> list[str]:
-        return ["name", *["secret"] * (obj is None or self.has_change_permission(request)), "chat"]
+        if obj is None or self.has_change_permission(request):
+            return ["name", "secret", "chat"]
+        return ["name", "chat"]
 
     @admin.action(description=_("Send a test message"), permissions=["change"])
     def try_out(self, request: HttpRequest, notifiers: QuerySet[Notifier]) -> None:

@@ -8,6 +8,7 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 from rest_framework.serializers import as_serializer_error
+from rest_framework.views import exception_handler
 
 from orchestration.engine.release import NotAllowed
 from orchestration.engine.states import Refused
@@ -32,8 +33,6 @@ def no_such_path(request: HttpRequest, rest: str) -> JsonResponse:
 
 
 def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
-    from rest_framework.views import exception_handler  # That module imports this one, by a setting.
-
     if isinstance(error, django.ValidationError | exceptions.ValidationError):
         fields = {str(name): _flat(problems) for name, problems in as_serializer_error(error).items()}
         return error_response(400, "invalid", "; ".join(f"{name}: {said[0]}" for name, said in fields.items()), fields)

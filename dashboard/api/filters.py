@@ -2,6 +2,7 @@ from django import forms
 from django.db.models import Q, QuerySet
 from django_filters import rest_framework as filters
 
+from dashboard.inputs import LARGEST_ID
 from orchestration.models import Checkpoint, CiResult, Event, Session
 from sdd.models import CheckRun, Document, Epic, Project, Story, Task, Verdict
 
@@ -10,7 +11,7 @@ class Id(filters.NumberFilter):
     field_class = forms.IntegerField
 
     def __init__(self, field_name: str, lookup_expr: str = "exact") -> None:
-        super().__init__(field_name, lookup_expr, min_value=0, max_value=2**62)
+        super().__init__(field_name, lookup_expr, min_value=0, max_value=LARGEST_ID)
 
 
 class Projects(filters.FilterSet):
@@ -53,12 +54,10 @@ class Documents(filters.FilterSet):
 
 
 class Tasks(filters.FilterSet):
-    project, session, epic, story = (
-        Id("story__epic__project"),
-        Id("story__epic__session"),
-        Id("story__epic"),
-        Id("story"),
-    )
+    project = Id("story__epic__project")
+    session = Id("story__epic__session")
+    epic = Id("story__epic")
+    story = Id("story")
     search = filters.CharFilter("title", "icontains", max_length=200)
 
     class Meta:

@@ -4,6 +4,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.serializers import BooleanField, CharField, IntegerField, ModelSerializer, Serializer
 
+from dashboard.inputs import LONGEST_MESSAGE
 from orchestration.bob import editing, requests
 from orchestration.config import MOST_AHEAD
 from orchestration.models import Checkpoint, CiResult, Event, Session
@@ -69,21 +70,9 @@ class TaskSerializer(ModelSerializer):
     class Meta:
         model = Task
         fields = [
-            *(
-                "id",
-                "key",
-                "story",
-                "role",
-                "title",
-                "status",
-                "phase",
-                "depends_on",
-                "agent",
-                "criteria",
-                "files",
-                "changed",
-            ),
-            *("added", "removed", "checks", "exempt", "corrections", "revision", "base", "commit", "updated_at"),
+            *("id", "key", "story", "role", "title", "status", "phase", "depends_on", "agent", "criteria", "files"),
+            *("changed", "added", "removed", "checks", "exempt", "corrections", "revision", "base", "commit"),
+            "updated_at",
         ]
 
 
@@ -109,20 +98,8 @@ class CheckpointSerializer(ModelSerializer):
     class Meta:
         model = Checkpoint
         fields = [
-            *(
-                "id",
-                "session",
-                "story",
-                "task",
-                "kind",
-                "reason",
-                "gate",
-                "problems",
-                "suggestion",
-                "options",
-                "commit",
-            ),
-            *("created_at", "answer", "comment", "answered_by", "answered_at"),
+            *("id", "session", "story", "task", "kind", "reason", "gate", "problems", "suggestion", "options"),
+            *("commit", "created_at", "answer", "comment", "answered_by", "answered_at"),
         ]
 
 
@@ -195,12 +172,12 @@ class WaitSerializer(Serializer):
 
 class AnswerSerializer(Strict):
     option = CharField(max_length=20, help_text="One of the checkpoint's `options`.")
-    comment = CharField(max_length=20_000, required=False, allow_blank=True)
+    comment = CharField(max_length=LONGEST_MESSAGE, required=False, allow_blank=True)
     commit = CharField(max_length=64, required=False, help_text="Refuse unless the checkpoint is about this commit.")
 
 
 class MessageSerializer(Strict):
-    text = CharField(max_length=20_000)
+    text = CharField(max_length=LONGEST_MESSAGE)
 
 
 class CiReportSerializer(Strict):

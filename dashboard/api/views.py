@@ -56,7 +56,8 @@ class Resource(ReadOnlyModelViewSet):
 
 
 class Projects(Resource):
-    queryset, serializer_class, filterset_class = Project.objects.all(), serializers.ProjectSerializer, filters.Projects
+    queryset = Project.objects.all()
+    serializer_class, filterset_class = serializers.ProjectSerializer, filters.Projects
 
     @extend_schema(responses=OpenApiTypes.OBJECT)
     @action(detail=True)
@@ -92,23 +93,23 @@ class Epics(Resource):
 
 
 class Stories(Resource):
-    queryset, serializer_class, filterset_class = Story.objects.all(), serializers.StorySerializer, filters.Stories
+    queryset = Story.objects.all()
+    serializer_class, filterset_class = serializers.StorySerializer, filters.Stories
 
 
 class Verdicts(Resource):
-    queryset, serializer_class, filterset_class = Verdict.objects.all(), serializers.VerdictSerializer, filters.Verdicts
+    queryset = Verdict.objects.all()
+    serializer_class, filterset_class = serializers.VerdictSerializer, filters.Verdicts
 
 
 class CheckRuns(Resource):
-    queryset, serializer_class, filterset_class = (
-        CheckRun.objects.all(),
-        serializers.CheckRunSerializer,
-        filters.CheckRuns,
-    )
+    queryset = CheckRun.objects.all()
+    serializer_class, filterset_class = serializers.CheckRunSerializer, filters.CheckRuns
 
 
 class Events(Resource):
-    queryset, serializer_class, filterset_class = Event.objects.all(), serializers.EventSerializer, filters.Events
+    queryset = Event.objects.all()
+    serializer_class, filterset_class = serializers.EventSerializer, filters.Events
 
 
 class Sessions(Resource):
@@ -196,8 +197,9 @@ class Tasks(Resource):
     def diff(self, request: Request, pk: str) -> Response:
         """Its change, as `{"base", "commit", "diff"}`."""
         task = self.get_object()
-        task.story.epic.session.clone.need(task.commit)
-        diff = task.story.epic.session.clone.diff(task.base, task.commit) if task.commit else ""
+        clone = task.story.epic.session.clone
+        clone.need(task.commit)
+        diff = clone.diff(task.base, task.commit) if task.commit else ""
         return Response({"base": task.base, "commit": task.commit, "diff": diff})
 
 

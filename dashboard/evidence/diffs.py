@@ -9,8 +9,9 @@ from functools import lru_cache
 from html import escape
 from itertools import accumulate, groupby, pairwise
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-from django.core.paginator import Page, Paginator
+from django.core.paginator import Paginator
 from django.utils.safestring import SafeString
 from pygments.lexer import Lexer
 from pygments.lexers import TextLexer, get_lexer_for_filename
@@ -46,9 +47,7 @@ class Line:
     new: int | None = None
 
 
-def page(
-    clone: Clone, base: str, commit: str, number: str | None
-) -> tuple[Page, list[tuple[str, list[tuple[Line, SafeString]]]]]:
+def page(clone: Clone, base: str, commit: str, number: str | None) -> dict[str, Any]:
     """One page of the diff, and its rows by file."""
     try:
         clone.need(commit)
@@ -56,7 +55,8 @@ def page(
     except (GitError, OSError) as error:
         lines = [Line("", "note", str(error))]
     shown = Paginator(lines, PAGE_ROWS).get_page(number)
-    return shown, [(path, render(list(rows))) for path, rows in groupby(shown.object_list, lambda line: line.path)]
+    files = [(path, render(list(rows))) for path, rows in groupby(shown.object_list, lambda line: line.path)]
+    return {"diff_page": shown, "files": files}
 
 
 @lru_cache(maxsize=4)
@@ -106,8 +106,10 @@ def render(lines: list[Line]) -> list[tuple[Line, SafeString]]:
 
 def _colours(path: str, texts: list[str]) -> list[list[str]]:
     """A colour for each character of each line."""
+    if not texts:
+        return []
     source, flat = "\n".join(texts) + "\n", []
-    for _, token, text in _lexer(PurePosixPath(path).name).get_tokens_unprocessed(source) if texts else []:
+    for _, token, text in _lexer(PurePosixPath(path).name).get_tokens_unprocessed(source):
         flat += [next((colour for parent, colour in COLOURS if is_token_subtype(token, parent)), "")] * len(text)
     return [flat[start : end - 1] for start, end in pairwise(accumulate((len(text) + 1 for text in texts), initial=0))]
 
@@ -137,7 +139,8 @@ def _html(text: str, colours: list[str], marks: Ranges) -> SafeString:
     if len(text) > LONGEST_SHOWN:
         return SafeString(f"{escape(text[:LONGEST_SHOWN])}<mark>… +{len(text) - LONGEST_SHOWN}</mark>")
     marked = {position for start, end in marks for position in range(start, end)}
-    colours, parts, at = colours + [""] * (len(text) - len(colours)), [], 0
+    colours = colours + [""] * (len(text) - len(colours))
+    parts, at = [], 0
     for (colour, mark), run in groupby((colours[n], n in marked) for n in range(len(text))):
         size = len(list(run))
         piece, at = escape(text[at : at + size]), at + size

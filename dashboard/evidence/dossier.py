@@ -32,7 +32,7 @@ def diff(session: Session, task: Task, page: str | None) -> dict[str, Any]:
     base, commit = latest_work(task, session.clone)
     if session.is_assisted and task.conflicts and commit and session.clone.with_markers(commit):
         return {"fitting": True}
-    return dict(zip(["diff_page", "files"], diffs.page(session.clone, base, commit, page), strict=True))
+    return diffs.page(session.clone, base, commit, page)
 
 
 def judged(task: Task) -> dict[str, Any]:
@@ -52,12 +52,12 @@ def judged(task: Task) -> dict[str, Any]:
 def told(task: Task) -> list[tuple[dict[str, Any], list[str]]]:
     """What the knowledge base gave the task's agents, and which of them."""
     given: dict[object, tuple[dict[str, Any], list[str]]] = {}
-    for query in Query.objects.filter(Q(sufficient=True) | Q(purpose=Query.Purpose.BRIEF), task=task).order_by("-pk")[
-        :30
-    ]:
+    served = Query.objects.filter(Q(sufficient=True) | Q(purpose=Query.Purpose.BRIEF), task=task)
+    for query in served.order_by("-pk")[:30]:
         for hit in query.hits:
             askers = given.setdefault(hit["entry"] or hit["ref"], (hit, []))[1]
-            askers[:0] = [query.asker] * (query.asker not in askers)
+            if query.asker not in askers:
+                askers.insert(0, query.asker)
     return list(given.values())
 
 

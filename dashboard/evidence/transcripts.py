@@ -21,10 +21,13 @@ class TranscriptPage:
 def page(output: QuerySet[Output], *, before: int | None = None, after: int | None = None) -> TranscriptPage:
     """The end of the transcript, unless a cursor is given."""
     window = output.filter(pk__gt=after).order_by("pk") if after is not None else output.order_by("-pk")
+    if before:
+        window = window.filter(pk__lt=before)
     chosen: list[int] = []
     size = 0
-    for pk, batch_size in (window.filter(pk__lt=before) if before else window).values_list("pk", "size")[:PAGE_BATCHES]:
-        if (size := size + batch_size) > PAGE_CHARACTERS and chosen:
+    for pk, batch_size in window.values_list("pk", "size")[:PAGE_BATCHES]:
+        size += batch_size
+        if size > PAGE_CHARACTERS and chosen:
             break
         chosen.append(pk)
     batches = Output.objects.filter(pk__in=chosen).select_related("attempt").order_by("pk")
@@ -42,5 +45,7 @@ def _joined(entries: list[list[str]]) -> list[tuple[str, str]]:
     blocks = []
     for kind, run in groupby(entries, lambda entry: entry[0]):
         texts = [text for _, text in run]
-        blocks += [(kind, text) for text in (["\n".join(texts)] if kind in {"output", "log"} else texts)]
+        if kind in {"output", "log"}:
+            texts = ["\n".join(texts)]
+        blocks += [(kind, text) for text in texts]
     return blocks

@@ -36,4 +36,5 @@ def stream(request: HttpRequest) -> HttpResponseBase:
 async def _server_sent(after: int | None, allowed: Callable[[], bool]) -> AsyncIterator[str]:
     async with aclosing(hub.follow(after, allowed)) as messages:
         async for message in messages:
-            yield f"id: {message.id}\n" * bool(message.id) + f"data: {message.text}\n\n"
+            number = f"id: {message.id}\n" if message.id else ""
+            yield f"{number}data: {message.text}\n\n"

@@ -47,7 +47,9 @@ def _from_our_own_page(headers: dict[str, str]) -> bool:
         return False
     if "origin" not in headers:
         return "authorization" in headers
-    return urlsplit(headers["origin"]).netloc == host or headers["origin"] == settings.PUBLIC_URL != ""
+    if settings.PUBLIC_URL and headers["origin"] == settings.PUBLIC_URL:
+        return True
+    return urlsplit(headers["origin"]).netloc == host
 
 
 application = Stream.as_asgi()

@@ -85,10 +85,9 @@ def money(spend: Spend | None) -> str:
     """An unknown price never reads as 0."""
     if not spend or not spend.runs:
         return "–"
-    if spend.unpriced == spend.runs:
-        return (
-            _("%(count)s tokens") % {"count": number_format(spend.tokens, force_grouping=True)}
-            if spend.tokens
-            else _("cost unknown")
-        )
-    return f"{'≥ ' * bool(spend.unpriced)}${number_format(f'{spend.usd:.2f}', force_grouping=True)}"
+    if spend.unpriced < spend.runs:
+        dollars = number_format(f"{spend.usd:.2f}", force_grouping=True)
+        return f"≥ ${dollars}" if spend.unpriced else f"${dollars}"
+    if spend.tokens:
+        return _("%(count)s tokens") % {"count": number_format(spend.tokens, force_grouping=True)}
+    return _("cost unknown")

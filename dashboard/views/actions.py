@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from dashboard.access import actor_of, requires
+from dashboard.inputs import LONGEST_MESSAGE, AnswerForm, cleaned
 from dashboard.models import Scope
 from orchestration.engine import answers, control, steering
 from orchestration.engine.release import NotAllowed
@@ -20,33 +21,19 @@ from orchestration.models import Checkpoint, Session
 from sdd.errors import BadInput
 from sdd.models import Status, Task
 
-LONGEST = 20_000
-
-
-class AnswerForm(forms.Form):
-    option = forms.CharField(max_length=20)
-    comment = forms.CharField(required=False, max_length=LONGEST)
-    commit = forms.CharField(required=False, max_length=64)
-
 
 class MessageForm(forms.Form):
-    text = forms.CharField(required=False, max_length=LONGEST)
+    text = forms.CharField(required=False, max_length=LONGEST_MESSAGE)
 
 
 class LineForm(forms.Form):
     where = forms.CharField(max_length=7000)
-    comment = forms.CharField(required=False, max_length=LONGEST)
+    comment = forms.CharField(required=False, max_length=LONGEST_MESSAGE)
 
 
 class PlaceForm(forms.Form):
     before = forms.ModelChoiceField(Task.objects.all(), required=False)
     first = forms.BooleanField(required=False)
-
-
-def cleaned(form: forms.Form) -> dict[str, Any]:
-    if not form.is_valid():
-        raise ValidationError([f"{name}: {problems[0]}" for name, problems in form.errors.items()])
-    return form.cleaned_data
 
 
 def action(scope: Scope) -> Callable[[Callable[..., str]], Callable[..., HttpResponse]]:
@@ -59,8 +46,10 @@ def action(scope: Scope) -> Callable[[Callable[..., str]], Callable[..., HttpRes
                 said, status = act(request, **kwargs), 200
             except ValidationError as error:
                 said, status = " ".join(error.messages), 400
+            except NotAllowed as refusal:
+                said, status = str(refusal), 403
             except (Refused, BadInput) as refusal:
-                said, status = str(refusal), 403 if isinstance(refusal, NotAllowed) else 409
+                said, status = str(refusal), 409
             return render(request, "dashboard/toast.html", {"said": said, "failed": status != 200}, status=status)
 
         return view

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 from dashboard import cards
 from dashboard.access import requires
 from dashboard.evidence import dossier, transcripts
+from dashboard.inputs import optional_id
 from dashboard.models import Scope
 from dashboard.views.frame import frame, page, part_of, shared
 from orchestration.bob import status, surface
@@ -17,7 +18,7 @@ from orchestration.engine import steering
 from orchestration.models import Checkpoint, Output, Session
 from sdd.models import Project, Task
 
-CARDS, RUNS = 25, 50
+CARDS, MOST_CARDS, RUNS = 25, 1000, 50
 TABS = {
     "overview": _("Overview"),
     "transcript": _("Transcript"),
@@ -28,19 +29,20 @@ TABS = {
 STATES = {"stopped": _("Needs a person"), "running": _("Running"), "done": _("Done"), "out": _("Left out")}
 
 
-def _number() -> forms.IntegerField:
-    return forms.IntegerField(required=False, min_value=0, max_value=2**62)
-
-
 class Query(forms.Form):
     """All that the board's URL can say."""
 
     q = forms.CharField(required=False, max_length=200)
     state = forms.ChoiceField(required=False, choices=STATES.items())
     agent = forms.CharField(required=False, max_length=200)
-    limit = forms.IntegerField(required=False, min_value=1, max_value=1000)
+    limit = forms.IntegerField(required=False, min_value=1, max_value=MOST_CARDS)
     tab = forms.ChoiceField(required=False, choices=TABS.items())
-    project, run, task, before, after, page = (_number() for _ in range(6))
+    project = optional_id()
+    run = optional_id()
+    task = optional_id()
+    before = optional_id()
+    after = optional_id()
+    page = optional_id()
 
 
 @require_safe
@@ -66,7 +68,7 @@ def _board(asked: dict[str, Any]) -> dict[str, Any]:
     return {
         "empty": not Session.objects.exists(),
         "columns": cards.columns(_tasks(sessions, asked), limit, left_out=asked["state"] == "out"),
-        "next_limit": min(limit * 4, 1000) if limit < 1000 else None,
+        "next_limit": min(limit * 4, MOST_CARDS) if limit < MOST_CARDS else None,
         "totals": cards.totals(sessions),
         "pipelines": cards.pipelines(sessions),
         "agents": status.working_agents(),
@@ -89,7 +91,8 @@ def _choices(asked: dict[str, Any]) -> dict[str, Any]:
     runs = list(Session.objects.select_related("epic").order_by("-pk")[:RUNS])
     tasks = Task.objects.filter(story__epic__in=[run.epic_id for run in runs])
     named = {*tasks.values_list("agent", flat=True).order_by().distinct(), *(run.agent for run in runs)}
-    named.update(filter(None, [asked["agent"]]))
+    if asked["agent"]:
+        named.add(asked["agent"])
     return {
         "projects": Project.objects.order_by("name"),
         "runs": runs,

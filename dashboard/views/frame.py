@@ -41,7 +41,8 @@ def shared(view: access.View) -> access.View:
                 response = view(request, **kwargs)
                 if response.status_code != 200:
                     return response
-                cache.set(key, content := response.content, SHARED_SECONDS)
+                content = response.content
+                cache.set(key, content, SHARED_SECONDS)
         # The more browsers watch, the longer each one rests, so that redrawing never crowds out the stream.
         return HttpResponse(content, headers={"Dera-Rest": str(REST_MS_PER_LISTENER * len(hub.listeners))})
 

@@ -13,6 +13,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.access import PERMISSIONS, requires
+from dashboard.inputs import optional_id
 from dashboard.models import Scope
 from dashboard.views.frame import frame, page
 from kb import curation, entries, graph
@@ -32,7 +33,7 @@ class Asked(forms.Form):
     q = forms.Field(required=False)
     type = forms.ChoiceField(required=False, choices=[(name, name) for name in TYPES])
     status = forms.ChoiceField(required=False, choices=Entry.Status)
-    entry = forms.IntegerField(required=False, min_value=0, max_value=2**62)
+    entry = optional_id()
 
 
 @requires(Scope.READ)
@@ -78,9 +79,8 @@ def _act(request: HttpRequest, project: Project) -> str:
         case "curate":
             return str(curating.curate(project))
         case "undo":
-            return gettext("Entries put back: %(count)s.") % {
-                "count": curation.undo(get_object_or_404(Curation, **chosen))
-            }
+            restored = curation.undo(get_object_or_404(Curation, **chosen))
+            return gettext("Entries put back: %(count)s.") % {"count": restored}
         case "skills":
             return gettext("Skills proposed: %(count)s.") % {"count": len(curating.propose_skills(project))}
         case "reindex":

@@ -66,7 +66,8 @@ def start(request: HttpRequest) -> HttpResponse:
             running.add_error(None, error)
     elif running.is_valid():
         try:
-            began, session = timezone.now(), starting.start(by=actor_of(request), **running.cleaned_data)
+            began = timezone.now()
+            session = starting.start(by=actor_of(request), **running.cleaned_data)
             if not session.ended_at or session.started_at >= began:
                 return redirect(f"/?run={session.pk}")
             running.add_error("plan", _("This plan's run has ended. To run it again, start afresh."))

@@ -1,8 +1,6 @@
-"""The inbox, an epic's page, and the health check."""
+"""An epic's page and its report."""
 
-from django.core.paginator import Paginator
-from django.db import connection
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
@@ -11,22 +9,8 @@ from dashboard.access import requires
 from dashboard.models import Scope
 from dashboard.views.frame import frame, page, shared
 from orchestration import summary
-from orchestration.models import Checkpoint, Session
+from orchestration.models import Session
 from sdd.report import completion
-
-
-@require_safe
-def healthz(request: HttpRequest) -> JsonResponse:
-    connection.ensure_connection()
-    return JsonResponse({"status": "ok"})
-
-
-@require_safe
-@requires(Scope.READ)
-@shared
-def inbox(request: HttpRequest) -> HttpResponse:
-    waiting = Checkpoint.objects.filter(answer="").select_related("session__epic__project", "story", "task")
-    return page(request, "inbox", frame() | {"shown": Paginator(waiting, 25).get_page(request.GET.get("page"))})
 
 
 @require_safe
@@ -34,14 +18,10 @@ def inbox(request: HttpRequest) -> HttpResponse:
 @shared
 def epic(request: HttpRequest, pk: int) -> HttpResponse:
     session = get_object_or_404(Session.objects.select_related("epic__project"), epic=pk)
+    context = frame()
     if "report" in request.GET:
-        return page(
-            request,
-            "epic",
-            frame() | {"session": session, "report": summary.markdown(summary.summarise(session))},
-            part="report",
-        )
-    context, story = frame(), session.trunk
+        report = summary.markdown(summary.summarise(session))
+        return page(request, "report", context | {"session": session, "report": report})
     stories = list(session.stories.defer("draft", "notes"))
     listed = session.tasks.filter(role="") if stories else session.tasks
     tasks = list(
@@ -60,6 +40,6 @@ def epic(request: HttpRequest, pk: int) -> HttpResponse:
         "by_agent": epics.spending(session, "agent"),
         "by_phase": epics.spending(session, "phase"),
         "user_stories": {name: [by_key[key] for key in keys] for name, keys in session.epic.user_stories.items()},
-        "completion": completion(story),
+        "completion": completion(session.trunk),
     }
     return page(request, "epic", context)
