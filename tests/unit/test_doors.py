@@ -295,11 +295,8 @@ def test_a_bad_request_has_one_shape_and_names_the_field(db, path, body, status,
     client = bot("read", "run")
     response = client.get(f"/api/v1/{path}") if body is None else client.post(f"/api/v1/{path}", body, **JSON)
     error = response.json()["error"]
-    assert (response.status_code, set(error), list(error["fields"])) == (
-        status,
-        {"code", "message", "fields"},
-        [field] * bool(field),
-    )
+    assert (response.status_code, set(error)) == (status, {"code", "message", "fields"})
+    assert list(error["fields"]) == ([field] if field else [])
 
 
 def test_the_api_previews_a_plan_at_the_price_of_earlier_tasks_and_starts_nothing(db, tmp_path):
@@ -393,3 +390,11 @@ def test_every_text_has_its_portuguese_and_that_is_compiled(tmp_path, program):
 def test_the_chosen_executor_is_offered_however_old_its_runs(admin_client, db):
     TaskFactory(agent="yoko")
     assert admin_client.get("/?agent=bulma").context["executors"] == ["bulma", "dev", "yoko"]
+
+
+def test_a_change_that_git_no_longer_has_is_a_refusal_at_every_door(admin_client, checkpoint):
+    Task.objects.update(base="a" * 40, commit="b" * 40)
+    refusal = admin_client.get(f"/api/v1/tasks/{checkpoint.task_id}/diff/")
+    assert (refusal.status_code, refusal.json()["error"]["code"]) == (409, "conflict")
+    for url in (f"/?task={checkpoint.task_id}&tab=diff", admin_url(Checkpoint, "change", checkpoint.pk)):
+        assert '<tr class="note">' in admin_client.get(url).text
