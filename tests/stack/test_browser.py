@@ -23,8 +23,8 @@ SHOTS = count(1)
 HOLD_STILL = """async () => {
     Object.defineProperty(document, "hidden", { value: true, configurable: true });
     await document.fonts.ready;
-    const ends = (animation) => animation.effect.getComputedTiming().endTime < Infinity;
-    const moves = () => document.querySelector(".htmx-request") || document.getAnimations().some(ends);
+    const fades = ({ playState, effect }) => playState === "running" && effect.getComputedTiming().endTime < Infinity;
+    const moves = () => document.querySelector(".htmx-request") || document.getAnimations().some(fades);
     for (let still = 0; still < 3; still = moves() ? 0 : still + 1) await new Promise(requestAnimationFrame);
 }"""
 RECORD_TOASTS = """() => {
