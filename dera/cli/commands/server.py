@@ -1,4 +1,4 @@
-"""The commands for the server and its data. Like all commands, each imports what it needs when it is called."""
+"""The commands for the server and its data."""
 
 from pathlib import Path
 from typing import Annotated
@@ -121,3 +121,14 @@ def update(
         put(f"This was {offer.installed}, and {offer.source} has {offer.latest}. {after}")
     else:
         put(f"Dera is up to date with {offer.source}: {offer.installed}.")
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []})
+def manage(context: typer.Context) -> None:
+    """Run a Django management command."""
+    from django.core.management import execute_from_command_line
+
+    from dera.launcher import configure
+
+    configure()
+    execute_from_command_line(["dera manage", *context.args])

@@ -1,4 +1,4 @@
-"""`dera kb`. Like the other commands, each imports what it needs when it is called."""
+"""`dera kb` and `dera mcp`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -136,6 +136,11 @@ def skills(
 ) -> None:
     """List skills, have Vannevar propose some, or decide one."""
     _shelf(repo, as_json).skills(action or "", name)
+
+
+def mcp(repo: Repo = None) -> None:
+    """Serve the knowledge base and the board to your editor, as an MCP server on standard input and output."""
+    _shelf(repo, True).serve()
 
 
 def _shelf(repo: Path | None, as_json: bool) -> "Shelf":

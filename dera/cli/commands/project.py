@@ -1,0 +1,57 @@
+"""The commands that set up a machine and a project."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from dera.cli.options import Json, Repo
+from dera.terminal import put, put_json
+
+app = typer.Typer()
+
+
+@app.command()
+def doctor(as_json: Json = False) -> None:
+    """Check git, the agent CLIs and their logins, the sandbox, Redis and the disk."""
+    from dera.cli import health
+
+    raise typer.Exit(health.doctor(as_json=as_json))
+
+
+@app.command("init")
+def onboard(
+    repo: Repo = None,
+    profile: Annotated[Literal["bob", "advanced"] | None, Option(help="bob is the assisted one.")] = None,
+    github: Annotated[bool | None, Option(help="Make a private repository there, and push to it.")] = None,
+    yes: Annotated[bool, Option("--yes", help="Take what is detected, without asking.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Set a project up: your profile, the tools, and its set-up and check commands."""
+    from dera.cli import init
+
+    init.run(repo or Path.cwd(), profile=profile or "", github=github, yes=yes, as_json=as_json)
+
+
+@app.command()
+def config(
+    key: Annotated[str, Argument(help="A dotted key, such as checks.test.")] = "",
+    value: Annotated[str | None, Argument(help="To set it to.")] = None,
+    layer: Annotated[str, Option(help="Where to set it. By default, user for personal keys and else project.")] = "",
+    repo: Repo = None,
+    as_json: Json = False,
+) -> None:
+    """Show each setting and the layer that it came from, or set one."""
+    from dera.cli import configuring
+
+    configuring.run(repo or Path.cwd(), key, value, layer, as_json=as_json)
+
+
+@app.command()
+def detect(repo: Repo = None, as_json: Json = False) -> None:
+    """Say which path Bob would take here, and why."""
+    from orchestration.bob import tree
+
+    state = tree.detect(repo or Path.cwd())
+    put_json({"path": state.path, "reason": state.reason}) if as_json else put(f"{state.path}: {state.reason}")
