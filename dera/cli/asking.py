@@ -14,18 +14,14 @@ from sdd.text import printable
 
 
 def describe(checkpoint: Checkpoint) -> str:
-    return "\n".join(
-        [
-            f"Checkpoint {checkpoint.pk}: {checkpoint.reason}",
-            *(f"  - {textwrap.indent(problem, '    ').lstrip()}" for problem in checkpoint.problems),
-            f"  Suggested: {checkpoint.suggestion}",
-            *(
-                f"    dera answer c{checkpoint.pk} {option:<11} {effect}"
-                for option, effect in checkpoint.offered.items()
-            ),
-            *(['  Add a comment with -m "..."'] if checkpoint.task_id or checkpoint.session.is_bobs else []),
-        ]
-    )
+    lines = [f"Checkpoint {checkpoint.pk}: {checkpoint.reason}"]
+    lines += [f"  - {textwrap.indent(problem, '    ').lstrip()}" for problem in checkpoint.problems]
+    lines.append(f"  Suggested: {checkpoint.suggestion}")
+    for option, effect in checkpoint.offered.items():
+        lines.append(f"    dera answer c{checkpoint.pk} {option:<11} {effect}")
+    if checkpoint.task_id or checkpoint.session.is_bobs:
+        lines.append('  Add a comment with -m "..."')
+    return "\n".join(lines)
 
 
 def give(checkpoint: Checkpoint, option: str, comment: str) -> None:

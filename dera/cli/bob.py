@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from django.db.models import Q
+
 from dera.cli import foreground, init
 from dera.cli.asking import describe
 from dera.cli.finding import find_run
@@ -47,7 +49,8 @@ def run(wish: Wish, *, number: int | None, choice: str, onboarding: bool, as_jso
         if session and session.epic.source:
             raise BadInput(f"{session} is a plan's.", f"Go on with it with `{session.command}`.")
         if session and session.status in Session.UNFINISHED:
-            if (choice := _decide(session, wish, choice, named=number is not None)) == "review":
+            choice = _decide(session, wish, choice, named=number is not None)
+            if choice == "review":
                 return foreground.conclude(session, as_json=as_json)
             if choice == "discard":
                 control.discard(session.pk, operator())
@@ -55,7 +58,8 @@ def run(wish: Wish, *, number: int | None, choice: str, onboarding: bool, as_jso
                 if not wish.text and not is_interactive():
                     foreground.conclude(Session.objects.get(pk=session.pk), as_json=as_json)
                     return 0
-            session = None if choice in {"discard", "new"} else session
+            if choice in {"discard", "new"}:
+                session = None
         session = _go_on(session, wish, restart=choice == "restart") if session else _begin(wish)
     return foreground.follow(session, as_json=as_json)
 
@@ -83,20 +87,16 @@ def _earlier(wish: Wish, root: Path, choice: str) -> Session | None:
 
 
 def _decide(session: Session, wish: Wish, choice: str, *, named: bool) -> str:
-    busy = session.status == Session.Status.RUNNING
-    # One that a person moved on while no server was up is `running` too, but no worker has touched it since.
-    moved = session.events.filter(kind="decision").exclude(actor="--yes").latest("pk").created_at
-    begun = session.attempts.exclude(started_at=None)
-    crashed = busy and (begun.filter(started_at__gt=moved) | begun.filter(ended_at=None)).exists()
-    state = "is running" if busy and running_url() else "crashed" if crashed else "is paused"
     done, total = session.stories.filter(joined=True).count(), session.stories.count()
     progress = f"{done} of {total} stories are finished" if total else "it is being planned"
-    say(f"An earlier session {state}: {session} ({progress}). All its work is kept.")
-    other = bool(wish.text) and wish.text != getattr(getattr(session, "request", None), "text", "")
+    say(f"An earlier session {_state(session)}: {session} ({progress}). All its work is kept.")
+    other = bool(wish.text) and not Request.objects.filter(session=session, text=wish.text).exists()
     offered = {name: effect for name, effect in OPTIONS.items() if name != "new" or other}
     while not choice and not named and is_interactive() and (other or not wish.yes):
-        if (choice := choose("What now?", {name.upper(): text for name, text in offered.items()}).lower()) == "review":
-            choice = _review(session)
+        choice = choose("What now?", {name.upper(): text for name, text in offered.items()}).lower()
+        if choice == "review":
+            _review(session)
+            choice = ""
     if choice == "review":
         _review(session)
     if not choice and other:
@@ -105,14 +105,25 @@ def _decide(session: Session, wish: Wish, choice: str, *, named: bool) -> str:
     return choice or "continue"
 
 
-def _review(session: Session) -> str:
+def _state(session: Session) -> str:
+    if session.status != Session.Status.RUNNING:
+        return "is paused"
+    if running_url():
+        return "is running"
+    # One that a person moved on while no server was up is `running` too, but no worker has touched it since.
+    moved = session.events.filter(kind="decision").exclude(actor="--yes").latest("pk").created_at
+    touched = session.attempts.exclude(started_at=None).filter(Q(started_at__gt=moved) | Q(ended_at=None))
+    return "crashed" if touched.exists() else "is paused"
+
+
+def _review(session: Session) -> None:
     for task in session.tasks.exclude(role=""):
         say(f"{task.title}: {task.status}")
     for story in session.stories:
-        say(f"{story}: {story.status}" + "".join(f"\n  {line}" for line in explain.account(story) if story.joined))
+        account = explain.account(story) if story.joined else []
+        say("\n  ".join([f"{story}: {story.status}", *account]))
     for checkpoint in session.checkpoints.filter(answer=""):
         say(describe(checkpoint))
-    return ""
 
 
 def _go_on(session: Session, wish: Wish, *, restart: bool) -> Session:
@@ -145,5 +156,6 @@ def _toggle(session: Session | None, *, on: bool) -> int:
         control.explain(session.pk, operator(), on)
     else:
         layers.store(layers.user_file(), {"educational_mode": str(on).lower()})
-    say(f"Educational mode is {'on' if on else 'off'} {f'for {session}' if session else 'from now on'}.")
+    scope = f"for {session}" if session else "from now on"
+    say(f"Educational mode is {'on' if on else 'off'} {scope}.")
     return 0

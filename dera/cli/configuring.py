@@ -15,7 +15,8 @@ def run(folder: Path, key: str, value: str | None, layer: str, *, as_json: bool)
     root = tree.root_of(folder)
     app = layers.app_of(root, folder)
     if value is not None:
-        files, layer = layers.files(root, app), layer or ("user" if key in PERSONAL else "project")
+        files = layers.files(root, app)
+        layer = layer or ("user" if key in PERSONAL else "project")
         if layer not in files:
             raise BadInput(f"There is no layer {layer} here.", f"The layers are {', '.join(files)}.")
         layers.store(files[layer], {key: value})
@@ -27,7 +28,7 @@ def run(folder: Path, key: str, value: str | None, layer: str, *, as_json: bool)
         paths = {name: str(path) for name, path in resolved.files.items()}
         put_json({"values": values, "sources": resolved.sources, "files": paths})
         return
-    shown = {name: held for name, held in layers.leaves(values) if f"{name}.".startswith(f"{key}." if key else "")}
+    shown = {name: held for name, held in layers.leaves(values) if not key or f"{name}.".startswith(f"{key}.")}
     if not shown:
         raise BadInput(f"{key}: there is no such setting.", layers.suggest(key, resolved.sources))
     width = max(map(len, shown))

@@ -15,30 +15,34 @@ PROFILES = {
 
 
 def run(folder: Path, *, profile: str, github: bool | None, yes: bool, as_json: bool) -> None:
-    state, asking = tree.detect(folder), is_interactive() and not yes and not as_json
+    state = tree.detect(folder)
+    asking = is_interactive() and not yes and not as_json
     if state.empty:
         onboarding.bootstrap(state.root)
     found = onboarding.survey(state.root)
     if asking and not profile:
         profile = choose("When an AI writes code for you, which describes you best?", PROFILES, found.profile)
+    profile = profile or found.profile
     tools = doctor.tools()
     say(doctor.lines(tools))
     commands = found.commands
     if asking and not state.empty:
         say("Dera runs these itself, to prove each change. Enter keeps what is in brackets.")
         commands = {key: prompt(key, command) for key, command in commands.items()}
-    onboarding.write(state.root, profile or found.profile, commands)
+    onboarding.write(state.root, profile, commands)
     if github is None and asking and not found.remote and shutil.which("gh"):
         question = f"Make a private repository {state.root.name} on GitHub, and push your commits there?"
         github = choose(question, {"no": "Deliver to a branch here.", "yes": "Deliver as pull requests."}) == "yes"
     if github and not found.remote:
         onboarding.create_on_github(state.root)
-    written, then = {key: text for key, text in commands.items() if text}, tree.detect(folder).path
+    written = {key: text for key, text in commands.items() if text}
     if as_json:
-        facts = {"profile": profile or found.profile, "commands": written, "path": then}
+        facts = {"profile": profile, "commands": written, "path": tree.detect(folder).path}
         put_json(facts | {"tools": [tool._asdict() for tool in tools]})
-    say(
-        "\n".join([f"The settings are in {state.root / FILE}.", *(f"  {key}: {text}" for key, text in written.items())])
-    )
-    assisted = (profile or found.profile) == "bob"
-    say('Next: dera bob "what you want"' if assisted else 'Next: dera run PLAN, or dera agent dev "what you want"')
+    say(f"The settings are in {state.root / FILE}.")
+    for key, text in written.items():
+        say(f"  {key}: {text}")
+    if profile == "bob":
+        say('Next: dera bob "what you want"')
+    else:
+        say('Next: dera run PLAN, or dera agent dev "what you want"')

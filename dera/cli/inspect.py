@@ -16,27 +16,27 @@ from orchestration.models import Session
 def status(repo: Path | None, number: int | None, *, as_json: bool) -> None:
     url = running_url()
     if number is None and not runs_here(repo).exists():
-        put_json({"status": "idle", "server": url or None, "tasks": []}) if as_json else put(
-            "Nothing has been run here yet."
-        )
+        if as_json:
+            put_json({"status": "idle", "server": url or None, "tasks": []})
+        else:
+            put("Nothing has been run here yet.")
         return
     session = find_run(repo, number)
     if as_json:
         put_json(summary.as_json(summary.summarise(session)) | {"server": url or None})
         return
-    stalled = f" `{session.command}` goes on with this run." * (session.status in Session.UNFINISHED)
-    paused = session.status == Session.Status.PAUSED
-    server = f"The server is at {url}.{stalled * paused}" if url else f"No server is running.{stalled}"
-    Console().print(
-        panel(session, f"Run {session.pk}, on {session.epic.branch} in {session.epic.project.path}. {server}")
-    )
+    footer = f"Run {session.pk}, on {session.epic.branch} in {session.epic.project.path}. "
+    footer += f"The server is at {url}." if url else "No server is running."
+    if session.status == Session.Status.PAUSED or (session.status in Session.UNFINISHED and not url):
+        footer += f" `{session.command}` goes on with this run."
+    Console().print(panel(session, footer))
     for checkpoint in session.checkpoints.filter(answer=""):
         put(f"\n{describe(checkpoint)}")
 
 
 def report(repo: Path | None, number: int | None, *, as_json: bool) -> None:
-    session = find_run(repo, number)
+    facts = summary.summarise(find_run(repo, number))
     if as_json:
-        put_json(summary.as_json(summary.summarise(session)))
+        put_json(summary.as_json(facts))
     else:
-        put(summary.markdown(summary.summarise(session)).rstrip())
+        put(summary.markdown(facts).rstrip())

@@ -14,7 +14,7 @@ from rich.progress import Progress
 
 from dera.terminal import put, put_json, say
 from kb import blocks, curation, entries, graph, health, jsonl, library, model
-from kb.entries import Fact
+from kb.entries import Fact, Outcome
 from kb.models import Block, Curation, Entry, Message, Proposal, Skill
 from orchestration.bob import tree
 from orchestration.knowledge import chat, curating, mcp, service
@@ -28,7 +28,9 @@ LISTED = ["id", "type", "title", "status", "claimed", "confidence", "ref"]
 
 class Shelf:
     def __init__(self, folder: Path, *, as_json: bool) -> None:
-        self.project, self.as_json, self.user = Project.at(tree.root_of(folder)), as_json, getpass.getuser()
+        self.project = Project.at(tree.root_of(folder))
+        self.user = getpass.getuser()
+        self.as_json = as_json
 
     def add(self, file: Path) -> None:
         self._add(jsonl.facts(file))
@@ -49,9 +51,9 @@ class Shelf:
                 put(json.dumps(found.as_json()))
                 continue
             if not found.sufficient:
-                put("Nothing here is clearly about this." + " The nearest:" * bool(found.hits))
+                put("Nothing here is clearly about this." + (" The nearest:" if found.hits else ""))
             for hit in found.hits:
-                stale = f"  possibly stale: {', '.join(hit.stale)}" * bool(hit.stale)
+                stale = f"  possibly stale: {', '.join(hit.stale)}" if hit.stale else ""
                 text = Truncator(" ".join(hit.text.split())).chars(300)
                 put(f"{hit.score:.2f}  [{hit.kind}] {hit.ref}{stale}\n      {text}")
 
@@ -63,12 +65,13 @@ class Shelf:
         self._print({"replies": [{"text": each.text, "sources": each.sources} for each in replies]}, "\n".join(sourced))
 
     def entries(self, kind: str, status: str, limit: int) -> None:
-        kind = kind and jsonl.type_of(kind)
+        chosen = Entry.objects.filter(project=self.project)
+        if kind:
+            chosen = chosen.filter(type=jsonl.type_of(kind))
+        if status:
+            chosen = chosen.filter(status=status)
         service.refresh(self.project)
-        chosen = {name: value for name, value in {"type": kind, "status": status}.items() if value}
-        rows = list(
-            Entry.objects.filter(project=self.project, **chosen).order_by("-updated_at", "-pk").values(*LISTED)[:limit]
-        )
+        rows = list(chosen.order_by("-updated_at", "-pk").values(*LISTED)[:limit])
         shown = [row | {"status": "unlanded"} if row["claimed"] and row["status"] == "active" else row for row in rows]
         lines = ["{id:>6}  {status:<10} {type:<14} {title}".format(**row) for row in shown]
         self._print({"entries": rows}, "\n".join(lines) or "There are no such entries.")
@@ -94,7 +97,8 @@ class Shelf:
 
     def health(self) -> None:
         model.ready(wait=True)
-        facts, notices = service.overview(self.project), Message.objects.filter(project=self.project, unread=True)
+        facts = service.overview(self.project)
+        notices = Message.objects.filter(project=self.project, unread=True)
         lines = [
             health.summary(facts),
             f"Waiting for you: {facts['proposals']} block proposal(s), {facts['provisional_skills']} skill(s).",
@@ -113,7 +117,8 @@ class Shelf:
     def curate(self) -> None:
         done = curating.curate(self.project)
         facts = {"id": done.pk, **done.counts, "gaps": done.gaps, "report": str(curating.report_file(self.project))}
-        self._print(facts, done.report + f"\nTo undo it: dera kb undo {done.pk}" * bool(done.changes))
+        undo = f"\nTo undo it: dera kb undo {done.pk}" if done.changes else ""
+        self._print(facts, done.report + undo)
 
     def undo(self, number: int) -> None:
         say(f"Entries put back: {curation.undo(self._one(Curation, pk=number))}.")
@@ -126,7 +131,7 @@ class Shelf:
         lines = [
             block.body if slug and not file else f"{block.slug}  v{block.version}  {block.title}" for block in chosen
         ]
-        rows = [{name: getattr(block, name) for name in ("slug", "title", "version", "body")} for block in chosen]
+        rows = [{"slug": each.slug, "title": each.title, "version": each.version, "body": each.body} for each in chosen]
         self._print({"blocks": rows}, "\n".join(lines) or "There are no blocks.")
 
     def proposals(self, action: str, number: int) -> None:
@@ -161,14 +166,13 @@ class Shelf:
             if line.strip() and (response := mcp.respond(line, tools)):
                 put(json.dumps(response))
 
-    def _add(self, facts: list[Fact]) -> Any:
+    def _add(self, facts: list[Fact]) -> Outcome:
         outcome = service.add(self.project, facts, source="import", by=self.user)
         self._embed()
-        refused = f" Refused, for holding a secret: {', '.join(outcome.refused)}." * bool(outcome.refused)
-        self._print(
-            vars(outcome),
-            f"Added {outcome.added}, updated {outcome.updated}, duplicates {outcome.duplicates}.{refused}",
-        )
+        text = f"Added {outcome.added}, updated {outcome.updated}, duplicates {outcome.duplicates}."
+        if outcome.refused:
+            text += f" Refused, for holding a secret: {', '.join(outcome.refused)}."
+        self._print(vars(outcome), text)
         return outcome
 
     def _embed(self) -> None:
@@ -188,4 +192,7 @@ class Shelf:
         )
 
     def _print(self, facts: dict[str, Any], text: str) -> None:
-        put_json(facts) if self.as_json else put(text.rstrip())
+        if self.as_json:
+            put_json(facts)
+        else:
+            put(text.rstrip())

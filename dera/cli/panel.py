@@ -23,9 +23,8 @@ def panel(session: Session, footer: str = "", height: int | None = None) -> Grou
     # Once there are stories, planning is over.
     listed = session.tasks.filter(role="") if len(stories) > 1 else session.tasks
     tasks = list(listed.only(*FIELDS, "title", "corrections"))
-    shown = sorted(
-        sorted(tasks, key=lambda task: URGENCY.index(Status(task.status)))[:height], key=lambda task: task.pk
-    )
+    by_urgency = sorted(tasks, key=lambda task: URGENCY.index(Status(task.status)))
+    shown = sorted(by_urgency[:height], key=lambda task: task.pk)
     doing = Activity(shown)
     spend = summary.spend_by_task(session)
     table = Table("Task", "Status", "Now", "Fixes", "Cost", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -44,6 +43,6 @@ def panel(session: Session, footer: str = "", height: int | None = None) -> Grou
         (f"{session.status}{stage}", STYLES.get(session.status, "")),
         f"  {done}/{len(tasks)} done  cost {summary.total_spend(session)}",
     )
-    more = f"and {len(tasks) - len(shown)} more\n" * (len(tasks) > len(shown))
+    more = f"and {len(tasks) - len(shown)} more\n" if len(tasks) > len(shown) else ""
     lesson = "".join(f"{line}\n" for line in status.lesson(session))
     return Group(heading, table, Text(inert(lesson) + more + inert(footer), "dim"))

@@ -37,17 +37,13 @@ def run(repo: Path | None, number: int | None, name: str, *, edit: bool, file: P
 
 def _find(documents: list[Document], name: str) -> Document:
     """By its path, the end of its path, its label or a story's id."""
-    found = [
-        each
-        for each in documents
-        if name.lower() == each.label.lower()
-        or f"/{each.path}".lower().endswith(tuple(f"/{name.lower()}{ending}" for ending in ("", ".md", ".story.md")))
-    ]
-    if len(found) != 1:
-        problem = (
-            f"{name} could be any of: {', '.join(map(str, found))}." if found else f"There is no document `{name}`."
-        )
-        raise BadInput(problem, "`dera documents` lists them.")
+    wanted = name.lower()
+    endings = (f"/{wanted}", f"/{wanted}.md", f"/{wanted}.story.md")
+    found = [each for each in documents if each.label.lower() == wanted or f"/{each.path}".lower().endswith(endings)]
+    if not found:
+        raise BadInput(f"There is no document `{name}`.", "`dera documents` lists them.")
+    if len(found) > 1:
+        raise BadInput(f"{name} could be any of: {', '.join(map(str, found))}.", "`dera documents` lists them.")
     return found[0]
 
 

@@ -11,14 +11,15 @@ from sdd.preview import USD_A_RUN, describe
 
 def show(path: Path, tag: str, price: float | None, *, as_json: bool) -> None:
     usd_a_run = USD_A_RUN if price is None or math.isnan(price) else price
-    facts = describe(plan := read_plan(path, tag), usd_a_run)
+    plan = read_plan(path, tag)
+    facts = describe(plan, usd_a_run)
     for note in plan.notes:
         say(f"Note: {note}")
     if as_json:
         put_json(facts)
         return
     todo = sum(task.mark == Mark.OPEN for task in plan.tasks)
-    units = f" in {len(facts['units'])} units" * (plan.grouped is not None)
+    units = f" in {len(facts['units'])} units" if plan.grouped is not None else ""
     lines = [
         f"{plan.title} ({plan.format}): {todo} of {len(plan.tasks)} tasks to run{units}, "
         f"{len(facts['critical_path'])} on the longest chain",
@@ -31,5 +32,6 @@ def show(path: Path, tag: str, price: float | None, *, as_json: bool) -> None:
     for unit in plan.units:
         after = f"  <- {', '.join(unit.depends_on)}" if unit.depends_on else ""
         state = "by hand" if unit.by_hand and unit.mark == Mark.OPEN else unit.mark
-        lines.append(f"{unit.id:<{width}}  {state:<9}  {unit.title}{f' [{unit.model}]' * bool(unit.model)}{after}")
+        model = f" [{unit.model}]" if unit.model else ""
+        lines.append(f"{unit.id:<{width}}  {state:<9}  {unit.title}{model}{after}")
     put("\n".join(lines))

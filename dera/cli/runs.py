@@ -15,6 +15,8 @@ from orchestration.models import Session
 from sdd.errors import BadInput
 from sdd.text import printable
 
+ACTIONS = {"pause": steering.pause, "resume": steering.resume, "retry": steering.retry, "cancel": steering.cancel}
+
 
 def operator() -> Actor:
     return Actor(getpass.getuser())
@@ -32,15 +34,19 @@ def refusals() -> Iterator[None]:
 
 def steer(repo: Path | None, number: int | None, action: str, key: str, text: str) -> None:
     session = find_run(repo, number)
-    task, text = find_task(session, key), printable(text).strip()
+    task = find_task(session, key)
+    text = printable(text).strip()
     if bool(text) != (action == "message"):
         raise BadInput(
             "A message takes a text, and nothing else does.", 'For example: dera task message T2 "Rename it"'
         )
     with refusals():
-        task = getattr(steering, action)(task, operator(), *filter(None, [text])) or task
+        if action == "message":
+            task = steering.message(task, operator(), text)
+        else:
+            ACTIONS[action](task, operator())
     task.refresh_from_db()
-    say(f"{task.key} is {task.status}." + f" To go on: {session.command}" * (not running_url()))
+    say(f"{task.key} is {task.status}.{_how_to_go_on(session)}")
 
 
 def attach(repo: Path | None, number: int | None, key: str) -> None:
@@ -52,7 +58,7 @@ def attach(repo: Path | None, number: int | None, key: str) -> None:
     with refusals():
         changed = take_over(task, operator())
     told = "Your changes go to the checks." if changed else "Nothing changed, so it goes on as before."
-    say(told + f" To go on: {session.command}" * (not running_url()))
+    say(told + _how_to_go_on(session))
 
 
 def abort(repo: Path | None, number: int | None) -> None:
@@ -61,3 +67,7 @@ def abort(repo: Path | None, number: int | None) -> None:
         raise BadInput(f"{session} has already ended: {session.status}.", "Name another with --run.")
     control.abort(session.pk, operator())
     say(f"{session} is aborted. What has landed stays on {session.epic.branch}, and unlanded work is kept.")
+
+
+def _how_to_go_on(session: Session) -> str:
+    return "" if running_url() else f" To go on: {session.command}"

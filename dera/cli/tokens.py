@@ -1,3 +1,5 @@
+"""What the commands of `dera token` do and print."""
+
 from datetime import timedelta
 
 from django.core.exceptions import ValidationError

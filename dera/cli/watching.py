@@ -37,13 +37,12 @@ def render(status: dict[str, Any], *, detailed: bool) -> Panel:
     marks = dict.fromkeys(pipeline["completed_stages"], " ✓") | {pipeline["current_stage"]: " ●"}
     stages = " → ".join(f"[{stage}{marks[stage]}]" if stage in marks else stage for stage in pipeline["stages"])
     active = status["orchestration"]["active"]
-    lines = (
-        [f"{status['orchestration']['title']}  {pipeline['story_progress']}", stages]
-        if active
-        else ["Nothing is running."]
-    )
-    if active and not running_url():
-        lines.append("No server is up, so nothing advances. `dera` starts one.")
+    if active:
+        lines = [f"{status['orchestration']['title']}  {pipeline['story_progress']}", stages]
+        if not running_url():
+            lines.append("No server is up, so nothing advances. `dera` starts one.")
+    else:
+        lines = ["Nothing is running."]
     if agent and (detailed or status["educational"]["enabled"]):
         lines += ["", f"Current: @{agent['id']}", f"Task: {agent['task']}", f"Why: {agent['reason']}", ""]
         if tradeoffs := status["educational"]["tradeoffs"][-5:]:
@@ -57,6 +56,7 @@ def render(status: dict[str, Any], *, detailed: bool) -> Panel:
         names = ", ".join(f"@{terminal['agent']}" for terminal in terminals)
         lines += [f"@{agent['id']} — {agent['task']}", f"Terminals: {len(terminals)} ({names})"]
     lines += ["Needs you, c{checkpoint}: {reason}".format(**decision) for decision in status["surface_decisions"]]
-    lines += [f"Error: {error['message'].splitlines()[0]}" for error in status["errors"][:3] if detailed]
-    clock = f"  ⏱ {duration(timedelta(seconds=status['elapsed']['session_seconds']))}" * active
+    if detailed:
+        lines += [f"Error: {error['message'].splitlines()[0]}" for error in status["errors"][:3]]
+    clock = f"  ⏱ {duration(timedelta(seconds=status['elapsed']['session_seconds']))}" if active else ""
     return Panel(Text(inert("\n".join(lines))), title=f"🤖 Bob{clock}", title_align="left", expand=False)

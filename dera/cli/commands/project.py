@@ -54,4 +54,7 @@ def detect(repo: Repo = None, as_json: Json = False) -> None:
     from orchestration.bob import tree
 
     state = tree.detect(repo or Path.cwd())
-    put_json({"path": state.path, "reason": state.reason}) if as_json else put(f"{state.path}: {state.reason}")
+    if as_json:
+        put_json({"path": state.path, "reason": state.reason})
+    else:
+        put(f"{state.path}: {state.reason}")

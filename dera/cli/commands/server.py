@@ -53,7 +53,7 @@ def worker(
 
     modes.enter([], "", path, "", slots)
     if check:
-        raise typer.Exit(int(not joining.is_up()))
+        raise typer.Exit(0 if joining.is_up() else 1)
     joining.join()
 
 
@@ -108,13 +108,13 @@ def update(
 
     offer = update.look()
     applies = offer.is_newer and not check
-    if applies and home.root().exists():
-        configure()
-        stack.hold_root().release()  # A running server would be left with half of each version.
     if applies:
+        if home.root().exists():
+            configure()
+            stack.hold_root().release()  # A running server would be left with half of each version.
         offer.install()
     if as_json:
-        facts = {name: getattr(offer, name) for name in ("source", "installed", "latest")}
+        facts = {"source": offer.source, "installed": offer.installed, "latest": offer.latest}
         put_json(facts | {"newer": offer.is_newer, "updated": applies})
     elif offer.is_newer:
         after = "Updated. The next start backs your data up before it migrates it." if applies else "Run `dera update`."
