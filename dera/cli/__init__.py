@@ -8,11 +8,14 @@ import sys
 import typer
 
 from dera.cli.commands import follow, kb, notify, project, server, token, work
+from dera.cli.overview import Overview
 from dera.terminal import say, stop_on_signals
 from sdd.errors import BadInput
 
 app = typer.Typer(
     help="Takes a request or a plan to coding agents, and delivers a branch on which every task is proven.",
+    epilog="Try `dera demo` first. `dera COMMAND --help` explains a command.",
+    cls=Overview,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -40,6 +43,8 @@ def main() -> None:
 
         print(f"dera {version('dera-orchestrator')}")
         return
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:], "--help"]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in {"-h", "--help"}):
         arguments.insert(0, "start")
     stop_on_signals()

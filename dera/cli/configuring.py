@@ -24,6 +24,9 @@ def run(folder: Path, key: str, value: str | None, layer: str, *, as_json: bool)
     values = resolved.config.model_dump()
     for note in resolved.notes:
         say(f"Note: {note}")
+    source = resolved.sources.get(key)
+    if value and source not in {None, "default", layer}:
+        say(f"Note: {key} is set in the {layer} layer, but the {source} layer's value wins.")
     if as_json:
         paths = {name: str(path) for name, path in resolved.files.items()}
         put_json({"values": values, "sources": resolved.sources, "files": paths})

@@ -24,8 +24,10 @@ def find_run(repo: Path | None, number: int | None) -> Session:
     runs = runs_here(repo) if number is None else Session.objects.filter(pk=number)
     if session := runs.select_related("epic__project").order_by("pk").last():
         return session
+    if number is not None:
+        raise BadInput(f"There is no run {number}.", "Without --run, the repository's latest is meant.")
     raise BadInput(
-        "There is no such run here.", "Start one with `dera bob` or `dera run PLAN`, or name one with --run."
+        "Nothing has been run here yet.", "Start with `dera bob` or `dera run PLAN`, or name a run with --run."
     )
 
 

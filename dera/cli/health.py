@@ -13,6 +13,7 @@ from orchestration import doctor as machine
 from orchestration.config import Disk
 from orchestration.doctor import Finding
 from orchestration.process import sandbox, tools
+from orchestration.setup import CLIS
 
 
 def doctor(*, as_json: bool) -> int:
@@ -23,6 +24,8 @@ def doctor(*, as_json: bool) -> int:
         put_json({"ok": healthy, "checks": [finding._asdict() for finding in findings]})
     else:
         put(machine.lines(findings))
+        if any(finding.name in CLIS and finding.level == "fail" for finding in findings):
+            put("\nEither of claude and codex is enough. `dera demo` and `command` agents need neither.")
     return 0 if healthy else 2
 
 

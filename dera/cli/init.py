@@ -18,7 +18,10 @@ def run(folder: Path, *, profile: str, github: bool | None, yes: bool, as_json: 
     state = tree.detect(folder)
     asking = is_interactive() and not yes and not as_json
     if state.empty:
+        is_new = not (state.root / ".git").exists()
         onboarding.bootstrap(state.root)
+        if is_new:
+            say(f"{state.root} is now a git repository, with a first commit.")
     found = onboarding.survey(state.root)
     if asking and not profile:
         profile = choose("When an AI writes code for you, which describes you best?", PROFILES, found.profile)

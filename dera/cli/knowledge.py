@@ -134,7 +134,7 @@ class Shelf:
         rows = [{"slug": each.slug, "title": each.title, "version": each.version, "body": each.body} for each in chosen]
         self._print({"blocks": rows}, "\n".join(lines) or "There are no blocks.")
 
-    def proposals(self, action: str, number: int) -> None:
+    def proposals(self, action: str, number: int | None) -> None:
         if action:
             blocks.decide(self._one(Proposal, pk=number), self.user, merge=action == "merge")
         waiting = Proposal.objects.filter(project=self.project, status=Proposal.Status.PROVISIONAL)

@@ -19,7 +19,9 @@ def show(path: Path, tag: str, price: float | None, *, as_json: bool) -> None:
         put_json(facts)
         return
     todo = sum(task.mark == Mark.OPEN for task in plan.tasks)
-    units = f" in {len(facts['units'])} units" if plan.grouped is not None else ""
+    units = ""
+    if plan.grouped is not None:
+        units = " in 1 unit" if len(facts["units"]) == 1 else f" in {len(facts['units'])} units"
     lines = [
         f"{plan.title} ({plan.format}): {todo} of {len(plan.tasks)} tasks to run{units}, "
         f"{len(facts['critical_path'])} on the longest chain",

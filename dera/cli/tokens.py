@@ -26,7 +26,10 @@ def create(name: str, scopes: list[str], days: int) -> None:
 
 
 def show() -> None:
-    for token in Token.objects.order_by("pk"):
+    tokens = Token.objects.order_by("pk")
+    if not tokens:
+        say("There are no tokens. `dera token create NAME` makes one.")
+    for token in tokens:
         put(f"{token.name}  {token.hint}…  {','.join(token.scopes)}  {token.state}, until {token.expires_at:%Y-%m-%d}")
 
 

@@ -36,10 +36,12 @@ def status(
 def answer(
     checkpoint: Annotated[str, Argument(help="A checkpoint, such as c3, or its task's id.")] = "",
     option: Annotated[str, Argument(help="One of the options that it offers.")] = "",
-    comment: Annotated[str, Option("--comment", "-m", help="On a retry, guidance for the agents.")] = "",
+    comment: Annotated[
+        str, Option("--comment", "-m", help="Your guidance or reply, for the agents.", metavar="TEXT")
+    ] = "",
     as_json: Json = False,
 ) -> None:
-    """Answer a checkpoint. Without arguments, list those that are open."""
+    """Answer a checkpoint, or list those that are open."""
     open_database()
     from dera.cli import asking
 
@@ -73,7 +75,7 @@ def report(repo: Repo = None, number: Run = None, as_json: Json = False) -> None
 def documents(
     name: Annotated[str, Argument(help="A document's path or label, or a story's id.")] = "",
     edit: Annotated[bool, Option("--edit", help="Open it in $EDITOR. Emptying a story removes it.")] = False,
-    file: Annotated[Path | None, Option(help="Replace it with this file's text.")] = None,
+    file: Annotated[Path | None, Option(help="Replace it with this file's text.", metavar="PATH")] = None,
     repo: Repo = None,
     number: Run = None,
     as_json: Json = False,
@@ -87,13 +89,13 @@ def documents(
 
 @app.command("task")
 def steer(
-    action: Annotated[Literal["pause", "resume", "retry", "cancel", "message"], Argument()],
+    action: Literal["pause", "resume", "retry", "cancel", "message"],
     task: Annotated[str, Argument(help="Its id.")],
     text: Annotated[str, Argument(help="For a message: the change that you ask for.")] = "",
     repo: Repo = None,
     number: Run = None,
 ) -> None:
-    """Steer one task."""
+    """Pause, resume, retry or cancel a task, or send it a message."""
     open_database()
     from dera.cli import runs
 

@@ -7,12 +7,15 @@ import typer
 from typer import Argument, Option
 
 from dera.cli.options import Json, Repo, open_database
+from sdd.errors import BadInput
 
 if TYPE_CHECKING:
     from dera.cli.knowledge import Shelf
 
-app = typer.Typer(help="What the project's agents and people have learned.", rich_markup_mode=None)
-Number = Annotated[int, Argument(min=0, max=2**62, metavar="N")]
+app = typer.Typer(
+    help="Search and tend what agents and people have learned.", rich_markup_mode=None, no_args_is_help=True
+)
+Number = Annotated[int, Argument(metavar="N")]
 
 
 @app.command()
@@ -21,7 +24,7 @@ def add(
     repo: Repo = None,
     as_json: Json = False,
 ) -> None:
-    """Import entries. They can be searched when this returns."""
+    """Import entries from a file. They can be searched when this returns."""
     _shelf(repo, as_json).add(file)
 
 
@@ -50,7 +53,7 @@ def search(
 
 @app.command()
 def ask(message: list[str], repo: Repo = None, as_json: Json = False) -> None:
-    """Chat with Vannevar, who answers with his sources."""
+    """Ask Vannevar, the librarian, who answers with his sources."""
     _shelf(repo, as_json).ask(" ".join(message))
 
 
@@ -82,7 +85,7 @@ def archive(
 
 @app.command()
 def health(repo: Repo = None, as_json: Json = False) -> None:
-    """Show the counts, whether the model works, and what waits for you."""
+    """Show the counts, the model's state and what waits for you."""
     _shelf(repo, as_json).health()
 
 
@@ -112,18 +115,20 @@ def block(
     repo: Repo = None,
     as_json: Json = False,
 ) -> None:
-    """List the synced blocks, print one, or write one."""
+    """List the blocks of shared text, print one, or write one."""
     _shelf(repo, as_json).block(slug, file, title)
 
 
 @app.command()
 def proposals(
     action: Annotated[Literal["merge", "reject"] | None, Argument()] = None,
-    number: Number = 0,
+    number: Annotated[int | None, Argument(metavar="N")] = None,
     repo: Repo = None,
     as_json: Json = False,
 ) -> None:
     """List agents' proposals for blocks, or decide one."""
+    if action and number is None:
+        raise BadInput(f"Say which proposal to {action}.", "`dera kb proposals` lists their numbers.")
     _shelf(repo, as_json).proposals(action or "", number)
 
 
@@ -135,11 +140,16 @@ def skills(
     as_json: Json = False,
 ) -> None:
     """List skills, have Vannevar propose some, or decide one."""
+    if action in {"approve", "reject"} and not name:
+        raise BadInput(f"Say which skill to {action}.", "`dera kb skills` lists their names.")
     _shelf(repo, as_json).skills(action or "", name)
 
 
 def mcp(repo: Repo = None) -> None:
-    """Serve the knowledge base and the board to your editor, as an MCP server on standard input and output."""
+    """Serve the knowledge base and the board to your editor.
+
+    It speaks MCP on standard input and output.
+    """
     _shelf(repo, True).serve()
 
 

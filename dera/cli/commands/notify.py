@@ -14,7 +14,7 @@ from sdd.errors import BadInput
 if TYPE_CHECKING:
     from orchestration.models import Notifier
 
-app = typer.Typer(help="Where checkpoints, blocks and finished runs are announced.", rich_markup_mode=None)
+app = typer.Typer(help="Be told of checkpoints and finished runs.", rich_markup_mode=None, no_args_is_help=True)
 
 
 @app.command()
@@ -22,7 +22,7 @@ def add(
     name: Annotated[str, Argument(help="Your own name for it.")],
     chat: Annotated[int | None, Option(help="For Telegram: your private chat's id.", metavar="ID")] = None,
 ) -> None:
-    """Add one. Its Apprise URL, or with --chat its bot token, is read from standard input."""
+    """Add a notifier. Its Apprise URL, or with --chat its bot token, is read from standard input."""
     open_database()
     from django.core.exceptions import ValidationError
 
@@ -41,17 +41,20 @@ def add(
 
 @app.command("list")
 def show() -> None:
-    """List them, without their secrets."""
+    """List the notifiers, without their secrets."""
     open_database()
     from orchestration.models import Notifier
 
-    for notifier in Notifier.objects.order_by("pk"):
+    notifiers = Notifier.objects.order_by("pk")
+    if not notifiers:
+        say("There are no notifiers. `dera notify add NAME` adds one.")
+    for notifier in notifiers:
         put(f"{notifier.name}  {notifier.service}  {notifier.last_error or 'ok'}")
 
 
 @app.command()
 def test(name: str) -> None:
-    """Send it a message now."""
+    """Send a notifier a message now."""
     notifier = _named(name)
     from orchestration.notices import herald
 
@@ -64,7 +67,7 @@ def test(name: str) -> None:
 
 @app.command()
 def remove(name: str) -> None:
-    """Remove it, and its secret."""
+    """Remove a notifier, and its secret."""
     _named(name).delete()
     say(f"{name} is removed.")
 

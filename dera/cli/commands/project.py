@@ -14,7 +14,7 @@ app = typer.Typer()
 
 @app.command()
 def doctor(as_json: Json = False) -> None:
-    """Check git, the agent CLIs and their logins, the sandbox, Redis and the disk."""
+    """Check git, agent logins, the sandbox, Redis and the disk."""
     from dera.cli import health
 
     raise typer.Exit(health.doctor(as_json=as_json))
@@ -23,12 +23,18 @@ def doctor(as_json: Json = False) -> None:
 @app.command("init")
 def onboard(
     repo: Repo = None,
-    profile: Annotated[Literal["bob", "advanced"] | None, Option(help="bob is the assisted one.")] = None,
-    github: Annotated[bool | None, Option(help="Make a private repository there, and push to it.")] = None,
+    profile: Annotated[
+        Literal["bob", "advanced"] | None,
+        Option(help="With bob, Dera plans for you. With advanced, you bring the plans."),
+    ] = None,
+    github: Annotated[bool | None, Option(help="Make a private repository on GitHub, and push to it.")] = None,
     yes: Annotated[bool, Option("--yes", help="Take what is detected, without asking.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Set a project up: your profile, the tools, and its set-up and check commands."""
+    """Set a project up: your profile, and its setup and check commands.
+
+    A folder with no code in it is made a git repository first.
+    """
     from dera.cli import init
 
     init.run(repo or Path.cwd(), profile=profile or "", github=github, yes=yes, as_json=as_json)
@@ -37,8 +43,11 @@ def onboard(
 @app.command()
 def config(
     key: Annotated[str, Argument(help="A dotted key, such as checks.test.")] = "",
-    value: Annotated[str | None, Argument(help="To set it to.")] = None,
-    layer: Annotated[str, Option(help="Where to set it. By default, user for personal keys and else project.")] = "",
+    value: Annotated[str | None, Argument(help="Its new value. To set a list, edit the file.")] = None,
+    layer: Annotated[
+        str,
+        Option(help="Where to set it, such as local. By default project, or user for a personal key.", metavar="NAME"),
+    ] = "",
     repo: Repo = None,
     as_json: Json = False,
 ) -> None:

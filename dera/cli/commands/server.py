@@ -11,7 +11,9 @@ from dera.terminal import put, put_json, say
 from sdd.errors import BadInput
 
 app = typer.Typer()
-Root = Annotated[Path | None, Option("--path", help="The runtime root, unless DERA_HOME is set.", metavar="DIR")]
+Root = Annotated[
+    Path | None, Option("--path", help="Where Dera keeps its data, unless DERA_HOME is set.", metavar="DIR")
+]
 Slots = Annotated[int | None, Option(min=0, max=120, help="Tasks at work on this machine at once.", metavar="N")]
 
 
@@ -27,7 +29,7 @@ def start(
     slots: Slots = None,
     no_browser: NoBrowser = False,
 ) -> None:
-    """Start the server. `dera` alone does this too."""
+    """Start the server and open the board, as `dera` alone does."""
     from dera.launcher import modes
 
     chosen = [name for name, given in {"auth": auth, "vps": vps, "portable": portable}.items() if given]
@@ -48,7 +50,10 @@ def worker(
     slots: Slots = None,
     check: Annotated[bool, Option("--check", help="Only see whether this root's worker is up.")] = False,
 ) -> None:
-    """Work for a server on another machine, through DATABASE_URL, REDIS_URL and DERA_GIT_URL."""
+    """Work for a server on another machine.
+
+    It needs that server's DATABASE_URL, REDIS_URL and DERA_GIT_URL.
+    """
     from dera.launcher import joining, modes
 
     modes.enter([], "", path, "", slots)
@@ -59,7 +64,10 @@ def worker(
 
 @app.command()
 def link() -> None:
-    """Print a new one-time link that signs you in to the running server, or makes its first account."""
+    """Print a one-time link that signs you in to the running server.
+
+    On a server that takes passwords, the link makes the first account.
+    """
     open_database()
     from dashboard import signin
     from dera.launcher.stack import running
@@ -74,7 +82,10 @@ def link() -> None:
 
 @app.command()
 def backup(file: Annotated[Path, Argument(help="To be written, as a .tar.gz.")]) -> None:
-    """Write all of Dera's data to one file, unlanded work and secrets included. Work may go on meanwhile."""
+    """Write all of Dera's data to one file.
+
+    Unlanded work and secrets are included. Work may go on meanwhile.
+    """
     open_database()
     from dera.data import backup
 
@@ -87,7 +98,10 @@ def restore(
     file: Annotated[Path, Argument(help="From `dera backup`.")],
     replace: Annotated[bool, Option("--replace", help="Replace the data that is here, after backing it up.")] = False,
 ) -> None:
-    """Put a backup into this runtime root, and into DATABASE_URL if that is set."""
+    """Put a backup's data back.
+
+    It goes into this runtime root, and into DATABASE_URL if that is set.
+    """
     if not file.is_file():
         raise BadInput("There is no such file.", "`dera backup FILE` makes one.", file)
     open_database()
@@ -102,7 +116,10 @@ def update(
     check: Annotated[bool, Option("--check", help="Only say whether there is a newer version.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Update Dera from where it was installed: a clone, a git URL or a folder of wheels."""
+    """Update Dera from where it was installed.
+
+    That may be a clone, a git URL or a folder of wheels.
+    """
     from dera import home, update
     from dera.launcher import configure, stack
 

@@ -7,7 +7,7 @@ from typer import Option
 
 from dera.cli.options import open_database
 
-app = typer.Typer(help="Tokens for the REST API.", rich_markup_mode=None)
+app = typer.Typer(help="Make, list and revoke tokens for the REST API.", rich_markup_mode=None, no_args_is_help=True)
 
 
 @app.command("create")

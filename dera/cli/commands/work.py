@@ -9,14 +9,21 @@ from typer import Argument, Option
 from dera.cli.options import Json, NoBrowser, Repo, open_database
 
 app = typer.Typer()
-PlanPath = Annotated[Path, Argument(metavar="PLAN", help="A task_plan.md or tasks.json, or its folder.")]
+PlanPath = Annotated[
+    Path,
+    Argument(
+        metavar="PLAN",
+        help="A plan's file or folder: tasks.md (Spec Kit, Kiro, OpenSpec), tasks.json (Taskmaster), "
+        "stories (BMAD, AIOS) or task_plan.md (SDD).",
+    ),
+]
 Tag = Annotated[str, Option(help="The Taskmaster tag. By default, master.", metavar="NAME")]
-Yes = Annotated[bool, Option("--yes", help="Answer GO, cost, risk and scope questions; never any other.")]
+Yes = Annotated[bool, Option("--yes", help="Say yes to routine questions: going on, cost, risk and scope.")]
 
 
 @app.command("bob")
 def ask_bob(
-    request: Annotated[list[str] | None, Argument(metavar="[REQUEST]", help="What you want, in a sentence.")] = None,
+    request: Annotated[list[str] | None, Argument(metavar="REQUEST", help="What you want, in a sentence.")] = None,
     repo: Repo = None,
     yes: Yes = False,
     push: Annotated[bool, Option("--push", help="Confirm the first push in advance.")] = False,
@@ -32,7 +39,10 @@ def ask_bob(
     educational: Annotated[bool | None, Option(help="Explain each step, in this session.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Take a request, from whatever state the project is in, to a reviewed pull request."""
+    """Plan a request, build it, and deliver a branch or pull request.
+
+    Bob starts from whatever state the project is in. The same command goes on with an unfinished request.
+    """
     open_database()
     from dera.cli import bob
     from orchestration.bob.requests import Wish, clean
@@ -51,7 +61,10 @@ def agent(
     fresh: Annotated[bool, Option("--fresh", help="Do it again, even if it was done before.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Give one task to one agent, with the checks and both reviews and no planning."""
+    """Give one task to one agent, with no planning.
+
+    It goes through the checks and both reviews, like any task.
+    """
     open_database()
     from dera.cli import bob
 
@@ -62,17 +75,19 @@ def agent(
 def run(
     plan: PlanPath,
     repo: Repo = None,
-    agent: Annotated[str, Option(help="The executor: a definition in .claude/agents/.", metavar="NAME")] = "",
+    agent: Annotated[
+        str, Option(help="Who writes the code: claude, codex, or an agent that you have defined.", metavar="NAME")
+    ] = "",
     tag: Tag = "",
     yes: Yes = False,
     push: Annotated[bool, Option("--push", help="Push the branch to origin at the end.")] = False,
-    fresh: Annotated[bool, Option("--fresh", help="Start another run of this plan.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="End this plan's run, and start another from HEAD.")] = False,
     look_ahead: Annotated[
         int | None, Option(min=0, max=1000, help="Levels of tasks that may start on work under review.", metavar="N")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run a plan to a proven branch, or go on with its unfinished run."""
+    """Run your own plan, or go on with its unfinished run."""
     from orchestration import preflight
 
     order = preflight.check(plan, repo, tag=tag, agent=agent, push=push, stored=_stored_agents)
@@ -85,7 +100,10 @@ def run(
 
 @app.command()
 def demo(as_json: Json = False, no_browser: NoBrowser = False) -> None:
-    """Watch a sample project go through the real engine, with a scripted agent."""
+    """Watch a scripted agent build a sample project, at no cost.
+
+    It needs no login. The engine, git and the checks are real.
+    """
     from dera.demo import sample
     from orchestration import preflight
 
@@ -101,11 +119,11 @@ def show_plan(
     plan: PlanPath,
     tag: Tag = "",
     usd_per_run: Annotated[
-        float | None, Option(min=0, max=10**6, help="What an agent run costs, for the estimate.")
+        float | None, Option(min=0, max=10**6, help="What an agent run costs, for the estimate.", metavar="USD")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Read a plan and show its graph. Nothing is run."""
+    """Show a plan's order and likely cost, without running it."""
     from dera.cli import preview
 
     preview.show(plan, tag, usd_per_run, as_json=as_json)
