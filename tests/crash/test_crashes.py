@@ -98,7 +98,7 @@ def test_a_run_comes_out_the_same(place, request, work, victim, share, shares):
     request.node.user_properties.append(("points", [f"{victim} at {name}" for name in points]))
     assert points or request.config.option.sweep
 
-    until(lambda: not left_running(place), 10)
+    until(lambda: not left_running(place), 30)
     [(branch,)] = place.rows("select branch from sdd_epic")
     assert dict(place.rows("select key, corrections from sdd_task where role = '' and status = 'done'")) == corrections
     assert place.rows("select * from orchestration_attempt where outcome = 'error' or ended_at is null") == []

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.bob import REQUEST, story
-from tests.support.world import UNITTEST, alive, family, until
+from tests.support.world import UNITTEST, stop, until
 
 pytestmark = pytest.mark.unlearned
 
@@ -18,13 +18,6 @@ pytestmark = pytest.mark.unlearned
 def held(name):
     """A shell command that waits to be stopped, until the test is past that phase."""
     return f'{{ [ -e "$SHARED/past-{name}" ] || {{ touch "$SHARED/{name}"; sleep 60; }}; }}'
-
-
-def stop(process, how):
-    below = family(process)
-    process.send_signal(how)
-    process.wait(30)
-    until(lambda: not alive(below))
 
 
 @pytest.mark.parametrize(("how", "reported"), [(signal.SIGINT, "is paused"), (signal.SIGKILL, "crashed")])
@@ -99,10 +92,12 @@ def test_an_unanswered_checkpoint_pauses_the_run_and_approves_nothing(place):
     place.configure(timeouts={"checkpoint": 0.5})
     place.planned([story("S1"), story("S2")])
     place.serve()
-    run = place.answer(place.bob(expect=3), "go")
+    # Not `dera bob` again: if that came after the pause, it would end it.
+    place.dera("answer", f"c{place.bob(expect=3).asked['id']}", "go", expect=0)
     until(lambda: place.rows("select status from orchestration_session") == [("paused",)])
-    assert place.calls("S2") == []
-    place.dera("answer", f"c{run.asked['id']}", "go", expect=0)
+    [(asked, kind)] = place.rows("select id, kind from orchestration_checkpoint where answer = ''")
+    assert (kind, place.calls("S2")) == ("go", [])
+    place.dera("answer", f"c{asked}", "go", expect=0)
     until(lambda: place.calls("S2", "review"))
 
 

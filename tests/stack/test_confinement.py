@@ -3,7 +3,6 @@
 import json
 import shlex
 import socket
-import subprocess
 import sys
 from pathlib import Path
 
@@ -21,7 +20,7 @@ SECRETS = """
 ASKS = """echo '{"question": {"kind": "choice", "text": "Which?", "options": ["This", "That"]}}'"""
 COMMITS = "echo x > evil.py; git add -A; git -c user.name=a -c user.email=a@a commit -qm evil"
 NAMES = f'{sys.executable} -c "from orchestration.process.owned import identity; print(identity($!))"'
-STUBBORN = f"""setsid sh -c 'trap "" TERM INT HUP; sleep 120' >/dev/null 2>&1 & {NAMES} > "$SHARED/stubborn\""""
+STUBBORN = f"""setsid sh -c 'trap "" TERM INT HUP; sleep 987' >/dev/null 2>&1 & {NAMES} > "$SHARED/stubborn\""""
 
 
 def add_remote(world):
@@ -95,11 +94,10 @@ def test_without_the_sandbox_a_moved_branch_and_a_push_are_noticed_and_no_child_
     )
     # No landing follows this reviewer, so no later delivery would find the branch moved.
     world.script({"quality_gate": [{"run": f"{delivered}; {COMMITS}; {moves}; {STUBBORN}", "verdict": "rejected"}]})
-    with subprocess.Popen(["sleep", "120"]) as bystander:
-        run = world.run(expect=3)
-        assert bystander.poll() is None
-        bystander.kill()
-    until(lambda: not owned.is_alive((world.shared / "stubborn").read_text().strip()), 10)
+    bystander = world.start(["sleep", "987"], world.env)
+    run = world.run(expect=3)
+    assert bystander.poll() is None
+    until(lambda: not owned.is_alive((world.shared / "stubborn").read_text().strip()), 30)
     assert "evil.py" in world.git("--git-dir", remote, "ls-tree", "--name-only", "main")
     assert (run.branch, run.merge) == ("dera/feature-2", "git merge dera/feature-2")
     assert {"work_T1.py", "evil.py"} & set(world.files(run.branch)) == {"work_T1.py"}

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import sqlite3
 import stat
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.world import PLAN, until
+from tests.support.world import PLAN, stop, until
 
 PROJECT = Path(__file__).parents[2]
 FORMATS = sorted(PROJECT.glob("tests/fixtures/formats/*.sql"))
@@ -40,8 +41,7 @@ def test_a_backup_of_work_under_way_goes_on_in_postgres_and_comes_back(world, sh
     assert "exists" in world.dera("backup", file, expect=2).stderr
     assert "already running" in world.dera("restore", file, "--replace", expect=2).stderr
     times = json.loads(world.dera("report", "--json").stdout)["tasks"][0]
-    running.kill()
-    running.wait()
+    stop(running, signal.SIGKILL)
     keys = set((world.root / ".env").read_text().splitlines())
     shutil.rmtree(world.root)
 
@@ -94,7 +94,8 @@ def test_a_migration_is_backed_up_first_and_is_all_or_nothing(world, request, se
     world.env |= request.getfixturevalue("shared_servers") if server == "postgres" else {}
     world.dera("token", "create", "bot", expect=0)
     newer, older = world.folder / "newer/dashboard", dict(world.env)
-    shutil.copytree(PROJECT / "dashboard", newer)
+    half_written = shutil.ignore_patterns("*.pyc.*")  # by the processes of other tests
+    shutil.copytree(PROJECT / "dashboard", newer, ignore=half_written)
     last = max(newer.glob("migrations/0*.py")).stem
     adding = 'migrations.AddField("token", "colour", models.TextField(null=True))'
     (newer / "migrations/0998_good.py").write_text(LATER.format(last, adding))

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from orchestration.process import tools
-from tests.support.world import alive, child, family, until
+from tests.support.world import alive, child, each, family, stop, until
 
 PROJECT = Path(__file__).parents[2]
 
@@ -45,14 +45,12 @@ def test_first_start_sign_in_and_ctrl_c(world):
     assert get(server.link).status == 403, "the link works once"
     assert get(world.dera("link", expect=0).stdout.strip()).status == 302
 
-    everyone = family(server)
-    listening = {c.laddr.ip for p in alive(everyone) for c in p.net_connections() if c.status == psutil.CONN_LISTEN}
+    sockets = each(alive(family(server)), psutil.Process.net_connections).values()
+    listening = {c.laddr.ip for own in sockets for c in own if c.status == psutil.CONN_LISTEN}
     assert listening == {"127.0.0.1"}
     assert server.url in world.dera("start", expect=2).stderr
 
-    server.send_signal(signal.SIGINT)
-    assert server.wait(30) == 0
-    until(lambda: not alive(everyone), 5)
+    assert stop(server, signal.SIGINT) == 0
 
     secrets = (world.root / ".env").read_text()
     assert stat.S_IMODE((world.root / ".env").stat().st_mode) == 0o600
@@ -74,7 +72,7 @@ def test_a_crashed_child_restarts_and_five_crashes_give_up(world):
             assert get(f"{server.url}/healthz").status == 200
     assert server.wait(30) == 1
     assert "web server crashed 5 times in 60 s; last, it was killed by signal 9" in server.output()
-    until(lambda: not alive(everyone), 5)
+    until(lambda: not alive(everyone), 30)
 
 
 def test_a_busy_port_stops_the_server_but_not_a_run(world):

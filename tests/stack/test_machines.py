@@ -9,12 +9,13 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 
 from orchestration.process import tools
 from tests.conftest import TOOLS
 from tests.support import servers
-from tests.support.world import PLAN, alive, child, family, until, write
+from tests.support.world import PLAN, alive, child, each, family, until, write
 
 PROJECT = Path(__file__).parents[2]
 COMPOSE = ("docker-compose", ["docker-compose"])
@@ -58,15 +59,15 @@ def test_one_worker_is_killed_and_the_other_cut_off_and_each_task_lands_once(wor
     with servers.Line(**shared_servers) as line:
         killed, cut_off = (elsewhere(world, n, worker, world.env | env) for n, env in (("a", {}), ("b", line.urls)))
         tasks = {where(world, task): task for task in ("T1", "T2")}
-        theirs = [process for process in family(cut_off) if process.name() == "sleep"] or until(
-            lambda: [process for process in family(cut_off) if process.name() == "sleep"]
-        )
+        # A worker watches its agent only once it has recorded the start, which needs the line.
+        until(lambda: world.rows("select count(*) from orchestration_event where kind = 'agent_started'") == [(2,)])
+        theirs = until(lambda: [p for p, name in each(family(cut_off), psutil.Process.name).items() if name == "sleep"])
         line.cut()
         child(killed, "dera.worker").kill()
         killed.wait()
         elsewhere(world, "a", worker, world.env)
         assert running.wait(120) == 0, running.output()
-        assert not alive(theirs), "a worker that is cut off stops its own agents"
+        until(lambda: not alive(theirs), 15)  # A worker that is still cut off stops its own agents.
         head = world.git("rev-parse", "dera/feature")
         line.mend()
         until(
@@ -161,6 +162,7 @@ def test_the_compose_files_own_commands_make_a_team_whose_workers_drain(world, p
         for line in world.git("show", "dera/feature:work_T1.py").splitlines()
     ]
     assert places == [first, *({"a", "b"} - {first})], "its edits followed it to the other worker"
-    said = [json.loads(line) for process in (web, *workers.values()) for line in process.output().splitlines()]
+    # Two of them still write, so only whole lines are read.
+    said = [json.loads(line) for process in (web, *workers.values()) for line in process.output().split("\n")[:-1]]
     assert {"develop", "land", "deliver"} <= {line.get("phase") for line in said}
     assert password not in str(said)

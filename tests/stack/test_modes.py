@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import socket
 import subprocess
 from collections import namedtuple
@@ -15,7 +16,7 @@ from websockets.sync.client import connect
 
 from dera.launcher import modes
 from sdd.errors import BadInput
-from tests.support.world import PLAN, until
+from tests.support.world import PLAN, stop, until
 
 pytestmark = pytest.mark.unlearned
 
@@ -61,17 +62,12 @@ def serve(world, *args):
     return server
 
 
-def stop(server):
-    server.terminate()
-    assert server.wait(30) == 0
-
-
 def test_with_auth_a_link_makes_one_account_and_five_failures_lock_it(world):
     local = serve(world)
     operator = Visitor(local)
     operator.go(local.path)
     assert operator.go("/").status_code == 200
-    stop(local)
+    assert stop(local, signal.SIGTERM) == 0
 
     server = serve(world, "--auth")
     operator.local, owner = server.local, Visitor(server)
@@ -126,7 +122,7 @@ def test_what_stops_a_start_is_said_in_one_line(world):
 
     server = world.serve()
     assert refusal("--auth") == [f"dera: Dera is already running on {world.root}: {server.url}"]
-    stop(server)
+    assert stop(server, signal.SIGTERM) == 0
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
         assert refusal(PORT=port) == [f"dera: Port {port} is in use. Choose another with --port."]
@@ -173,8 +169,7 @@ def test_a_run_goes_on_after_its_drive_is_mounted_elsewhere(world):
     world.repo, world.env["DERA_HOME"] = world.repo.rename(first / "repo"), str(first / ".dera")
     running = world.background("run", PLAN)
     until((world.shared / "begun").exists)
-    running.kill()
-    running.wait()
+    stop(running, signal.SIGKILL)
 
     second = first.rename(world.folder / "second")
     world.repo, world.env["DERA_HOME"] = second / "repo", str(second / ".dera")

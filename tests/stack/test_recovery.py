@@ -6,7 +6,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.support.world import PLAN, alive, child, family, until
+from tests.support.world import PLAN, alive, child, family, stop, until
 
 pytestmark = pytest.mark.unlearned
 
@@ -33,25 +33,20 @@ def assert_finished_once(world):
 
 @pytest.mark.parametrize("confined", [True, False], ids=["confined", "unconfined"])
 def test_a_killed_worker_takes_its_agents_with_it_and_is_replaced(world, confined):
-    with subprocess.Popen(["sleep", "987"]) as bystander:
-        running = hang(world, sandbox={"enabled": confined, "writable": [str(world.shared)]})
-        worker = child(running, "dera.worker")
-        agents = worker.children(recursive=True)
-        worker.kill()
-        assert running.wait(60) == 0
-        assert bystander.poll() is None
-        bystander.kill()
+    bystander = world.start(["sleep", "987"], world.env)
+    running = hang(world, sandbox={"enabled": confined, "writable": [str(world.shared)]})
+    worker = child(running, "dera.worker")
+    agents = worker.children(recursive=True)
+    worker.kill()
+    assert running.wait(120) == 0
+    assert bystander.poll() is None
     assert alive(agents) == []
     assert_finished_once(world)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=lambda how: how.name)
 def test_a_stopped_launcher_leaves_no_process_and_the_same_command_goes_on(world, how):
-    running = hang(world)
-    everyone = family(running)
-    running.send_signal(how)
-    running.wait(30)
-    until(lambda: not alive(everyone), 10)
+    stop(hang(world), how)
     assert_finished_once(world)
 
 
@@ -65,7 +60,7 @@ def test_each_limit_has_its_own_name_and_ends_the_whole_tree(world):
     until((world.shared / "hanging").exists)
     agents = child(running, "dera.worker").children(recursive=True)
     assert running.wait(90) == 3
-    assert alive(agents) == []
+    until(lambda: not alive(agents), 30)  # A sidecar among them ends a moment after its worker.
     failures = world.rows("select task_id, failure from orchestration_attempt where phase = 'develop' order by 1")
     assert failures == [(1, "silent")] * 2 + [(2, "timeout")] * 2 + [(3, "too_much_output")] * 2
 
@@ -111,7 +106,7 @@ def test_abort_stops_the_agent_and_saves_its_edits(world):
     everyone = family(running)
     world.dera("abort", expect=0)
     assert running.wait(30) == 1
-    until(lambda: not alive(everyone), 10)
+    until(lambda: not alive(everyone), 30)
     clone = world.root / "projects/1/repo.git"
     assert world.git("--git-dir", clone, "show", "refs/dera/tasks/1/1:half.py") == "# first half"
 

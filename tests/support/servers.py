@@ -1,5 +1,6 @@
 """A Postgres and a Redis of a test's own, and a line to them that can be cut."""
 
+import atexit
 import os
 import select
 import shutil
@@ -8,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -21,11 +22,16 @@ PASSWORD = "for-tests"
 PROGRAMS = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
 NOT_ROOT = {"user": "nobody"} if os.geteuid() == 0 else {}  # Postgres refuses to run as root.
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+RESERVED = ExitStack()
+atexit.register(RESERVED.close)
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
+    """It stays bound, so Linux hands it to nobody else. A server that names it, with SO_REUSEADDR, can listen."""
+    holder = RESERVED.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def answers(port):

@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -34,6 +37,11 @@ def passing_test(body="pass", name="test_it"):
 def write(name, text):
     """A shell command for the scripted agent."""
     return f'mkdir -p "$(dirname {shlex.quote(name)})" && printf %s {shlex.quote(text)} > {shlex.quote(name)}'
+
+
+def waits_for(name):
+    """A shell command that ends once a file of this name is in the shared folder."""
+    return f'until [ -e "$SHARED/{name}" ]; do sleep .05; done'
 
 
 def until(condition, seconds=60):
@@ -81,6 +89,11 @@ class World:
         del self.env["DERA_KB_MODEL"]
         self.env |= {name: value for name, value in os.environ.items() if name.startswith("HF_HUB_")}
         self.env["HF_HOME"] = str(MODELS)
+
+    def wait_for_knowledge(self):
+        """Otherwise an agent goes without what is not found within a second."""
+        folders = [str(Path(__file__).with_name("patient")), self.env.get("PYTHONPATH")]
+        self.env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
 
     def write(self, files):
         for name, text in files.items():
@@ -172,15 +185,19 @@ class World:
             process = subprocess.Popen(
                 argv, cwd=cwd or self.repo, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
-        process.output = Path(output.name).read_text
+        process.output = partial(Path(output.name).read_text, errors="replace")  # It may end in half a character.
         self.started.append(process)
         return process
 
     def serve(self, *args):
         server = self.background("start", "--no-browser", *args)
-        server.link = until(lambda: server.output().partition(", once: ")[2].strip())
+        server.link = until(lambda: re.search(r", once: (\S+)\n", server.output()))[1]
         server.url = server.link.partition("/sign-in")[0]
         return server
+
+    def release(self, name, when):
+        """Let the agents that wait for `name` go on, as soon as the condition holds."""
+        threading.Thread(target=lambda: until(when) and (self.shared / name).touch(), daemon=True).start()
 
     def calls(self, task=None, role=None):
         """The scripted agent's runs, in the order in which they began."""
@@ -199,11 +216,11 @@ class World:
         if url := self.env.get("DATABASE_URL"):
             with psycopg.connect(url) as database:
                 return database.execute(query).fetchall()
-        with closing(sqlite3.connect(self.root / "data/dera.sqlite3", timeout=30)) as database:
+        with closing(sqlite3.connect(self.root / "data/dera.sqlite3", timeout=30)) as database, database:
             return database.execute(query).fetchall()
 
     def logs(self):
-        return "".join(file.read_text()[-4000:] for file in self.root.glob("logs/w*.log"))
+        return "".join(file.read_text(errors="replace")[-4000:] for file in self.root.glob("logs/w*.log"))
 
     def assert_green(self, branch, command=UNITTEST):
         """Every commit that Dera added passes the tests in a fresh clone."""
@@ -222,12 +239,26 @@ def family(process):
 
 
 def alive(processes):
-    found = []
+    running = each(processes, lambda process: process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return [process for process, yes in running.items() if yes]
+
+
+def stop(process, how):
+    """Send the signal, and wait until it and all that it had started have ended."""
+    below = family(process)
+    process.send_signal(how)
+    status = process.wait(60)
+    until(lambda: not alive(below), 30)
+    return status
+
+
+def each(processes, ask):
+    """The answers of those that have not ended meanwhile."""
+    answers = {}
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                found.append(process)
-    return found
+            answers[process] = ask(process)
+    return answers
 
 
 def child(process, word):
