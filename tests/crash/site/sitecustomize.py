@@ -23,6 +23,7 @@ import psutil
 ORDERS = json.loads(os.environ["CRASH"])
 EFFECTS = {"add", "checkout", "clean", "clone", "commit-tree", "fetch", "push", "update-ref", "worktree", "pr"}
 COMMANDS = {"worker": "dera.worker", "web": "daphne", "redis": "-server"}
+PARENT = psutil.Process().parent()  # Once a worker's launcher is killed, its parent is a stranger.
 here = threading.local()
 
 
@@ -36,7 +37,7 @@ def strikes(boundary):
 
 
 def point(boundary):
-    launcher = psutil.Process().parent() if "worker" in sys.argv[0] else psutil.Process()
+    launcher = PARENT if "worker" in sys.argv[0] else psutil.Process()
     victims = [launcher] * (ORDERS["victim"] == "launcher")
     for child in launcher.children() if ORDERS["victim"] in COMMANDS else []:
         with suppress(psutil.Error):
