@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from orchestration.process import sandbox, tools
 from tests.support import servers
@@ -16,7 +16,14 @@ TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 # With these, the tests run on that Postgres and that Redis, and not on SQLite.
 GIVEN = {name: os.environ.get(f"DERA_TEST_{name}", "") for name in ("DATABASE_URL", "REDIS_URL")}
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=100,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 

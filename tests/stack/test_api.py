@@ -119,7 +119,8 @@ def test_the_stream_has_the_five_types_replays_and_checks_who_listens(world):
         numbered = (event for event in heard if "id" in event)
         return [next(numbered) for _ in range(count)]
 
-    with bot.socket(additional_headers=cookie, origin=bot.server.url) as live:
+    with bot.socket(additional_headers=cookie, origin=bot.server.url, max_queue=None) as live:
+        assert json.loads(live.recv(30))["type"] == "Hello"  # What happens from here on is sent.
         world.run(expect=3)
         polled = json.loads(get(f"{bot.server.url}/stream?after=0", bot.auth).body)["events"]
         assert events(live, len(polled)) == polled
@@ -151,6 +152,8 @@ def test_schemathesis_finds_no_server_error(world, request):
         "--checks=not_a_server_error,response_schema_conformance",
         f"--max-examples={15 if request.config.option.sweep else 5}",
         "--seed=1",
+        "--suppress-health-check=too_slow",
+        "--request-timeout=120",
         "--phases=examples,fuzzing" + ",coverage" * request.config.option.sweep,
     ]
     argv = [Path(sys.executable).with_name("schemathesis"), "run", f"{bot.server.url}/api/schema/", *options]

@@ -6,6 +6,7 @@ import shlex
 import socket
 import subprocess
 import sys
+import time
 
 from mcp import Client, StdioServerParameters
 
@@ -30,6 +31,7 @@ def titles(world, question):
 
 def test_what_one_task_learns_a_later_one_is_told_until_its_epic_is_cancelled(world):
     world.use_model()
+    world.wait_for_knowledge()
     world.plan({"T1": "", "T2": "T1", "T3": "T2"}, extra=dict.fromkeys(["T2", "T3"], ABOUT))
     world.script({"T1 develop": [LEARN], "T2 develop": ["echo '# new' > watch.py"], "T3 qa": ["exit 1"]})
     world.run(expect=3)
@@ -229,6 +231,7 @@ def test_import_and_search_from_the_command_line(world):
 
 
 def test_vannevar_falls_back_on_the_configured_agent(world):
+    world.env["TZ"] = f"Etc/GMT{time.gmtime().tm_hour - 12:+d}"  # where it is about noon, so that today lasts
     world.write({"curator.py": 'print(\'{"gaps": ["Billing"]}\')'})
     world.configure(agents={"vannevar": {"command": [PYTHON, "curator.py"]}})
     for number in range(4):

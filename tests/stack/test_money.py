@@ -2,12 +2,13 @@
 
 import json
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from tests.support.model_server import ModelServer
-from tests.support.world import AGENT, PYTHON
+from tests.support.world import AGENT, PLAN, PYTHON, until
 
 pytestmark = pytest.mark.unlearned
 
@@ -19,17 +20,18 @@ def scripted(world):
 
 
 def replaying(world, name):
-    """A `claude` that prints a recorded stream until its limit resets, and then does the task."""
+    """A `claude` that prints a recorded stream, with a reset in an hour, until the file `reset` is gone."""
     for each in (name, "claude-success-edits"):
         (world.shared / each).write_text((STREAMS / f"{each}.jsonl").read_text())
-    script = f"""cd {world.shared}; now=$(date +%s); echo $now >> started; [ -e reset ] || echo $((now + 5)) > reset
-if [ $now -lt $(cat reset) ]; then sed "s/1798889910/$(cat reset)/" {name}; exit 1; fi
+    (world.shared / "reset").write_text(str(int(time.time()) + 3600))
+    script = f"""cd {world.shared}; echo started >> started
+if [ -e reset ]; then sed "s/1798889910/$(cat reset)/" {name}; exit 1; fi
 cat claude-success-edits; cd - >/dev/null; echo '#' > $(date +%N).py"""
     return {"adapter": "claude", "command": ["sh", "-c", script]}
 
 
 def starts(world):
-    return [int(line) for line in (world.shared / "started").read_text().split()]
+    return len((world.shared / "started").read_text().split())
 
 
 def assert_nothing_spent(world):
@@ -39,29 +41,35 @@ def assert_nothing_spent(world):
 def test_a_usage_limit_pauses_the_provider_for_all_tasks_and_they_resume_alone(world):
     world.configure(max_parallel=2, agents={"default": scripted(world), "dev": replaying(world, "claude-usage-limit")})
     world.plan({f"T{n}": "" for n in range(1, 7)})
-    world.run()
-    reset = int((world.shared / "reset").read_text())
-    assert 1 <= len([at for at in starts(world) if at < reset]) <= 2
+    running = world.background("run", PLAN)
+    until(lambda: running.output().count("usage limit reached") == 6)
+    assert 1 <= starts(world) <= 2
+    reset = datetime.fromtimestamp(int((world.shared / "reset").read_text()), UTC)
+    times = world.rows("select not_before from sdd_task union select until from orchestration_pause")
+    assert [datetime.fromisoformat(str(at)).replace(tzinfo=UTC) for (at,) in times] == [reset]
+
+    (world.shared / "reset").unlink()
+    for table, column in (("orchestration_pause", "until"), ("sdd_task", "not_before")):  # The hour passes.
+        world.rows(f"update {table} set {column} = '2000-01-01 00:00:00' returning 1")
+    assert running.wait(120) == 0, running.output()
     assert_nothing_spent(world)
 
 
 def test_a_usage_limit_moves_the_work_to_the_fallback_and_says_so(world):
     dev = replaying(world, "claude-usage-limit") | {"fallback": scripted(world)}
-    (world.shared / "reset").write_text(str(int(time.time()) + 3600))
     world.configure(agents={"default": scripted(world), "dev": dev})
     world.plan({"T1": "", "T2": "T1"})
     run = world.run()
-    assert len(starts(world)) == 1
+    assert starts(world) == 1
     assert "Objetivo de T1" in world.calls("T1", "develop")[0].prompt
     assert "T2: claude is at its usage limit, so its fallback, command, does develop." in run.notes
 
 
 def test_a_lost_login_is_found_out_once(world):
-    (world.shared / "reset").write_text(str(int(time.time()) + 3600))
     world.configure(max_parallel=1, agents={"default": replaying(world, "claude-not-logged-in")})
     world.plan({f"T{n}": "" for n in range(1, 11)})
     assert [checkpoint["kind"] for checkpoint in world.run("--yes", expect=3).checkpoints] == ["C007"]
-    assert len(starts(world)) == 1
+    assert starts(world) == 1
     assert_nothing_spent(world)
 
 

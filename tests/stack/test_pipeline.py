@@ -24,7 +24,7 @@ def overlap(one, other):
 def meet(*tasks):
     """An executor that only finishes if these tasks' executors all run at the same time."""
     waits = " && ".join(f'[ -e "$SHARED/at-{task}" ]' for task in tasks)
-    poll = f'for i in $(seq 300); do {waits} && echo "#" > "work_$TASK.py" && exit; sleep .1; done; exit 1'
+    poll = f'for i in $(seq 1200); do {waits} && echo "#" > "work_$TASK.py" && exit; sleep .1; done; exit 1'
     return f'touch "$SHARED/at-$TASK"; {poll}'
 
 

@@ -5,12 +5,15 @@
 """
 
 import json
+import re
 import threading
 import uuid
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOKENS = {"input_tokens": 1000, "output_tokens": 100}
+# Codex waits 30 s at most for a command, and then leaves it to the model to wait on.
+UNFINISHED = re.compile(r"Process running with session ID (\d+)")
 
 
 @dataclass
@@ -18,6 +21,7 @@ class Turn:
     prompts: list[str]  # Dera's prompts in this conversation
     results: list[str]  # what tools returned since the last of them
     body: dict
+    unfinished: int | None = None  # Codex's number for a command that is still running
 
     @property
     def heading(self):
@@ -44,7 +48,9 @@ def read_turn(body):
         content = item.get("content") or [item]
         for part in [{"text": content}] if isinstance(content, str) else content:
             if part.get("type") in {"tool_result", "function_call_output", "custom_tool_call_output"}:
-                turn.results.append(json.dumps(part))
+                earlier = turn.results.pop() if turn.unfinished is not None else ""
+                turn.results.append(earlier + json.dumps(part))
+                turn.unfinished = int(found[1]) if (found := UNFINISHED.search(json.dumps(part))) else None
             elif item.get("role") == "user" and any(heading in part.get("text", "") for heading in HEADINGS):
                 turn.prompts, turn.results = [*turn.prompts, part["text"]], []
     return turn
@@ -89,6 +95,9 @@ def responses_stream(kind, value, _model):
     if kind == "shell":
         arguments = json.dumps({"cmd": value, "yield_time_ms": 30_000})
         item = {"type": "function_call", "call_id": f"call_{name}", "name": "exec_command", "arguments": arguments}
+    elif kind == "wait":
+        arguments = json.dumps({"session_id": value, "yield_time_ms": 30_000})
+        item = {"type": "function_call", "call_id": f"call_{name}", "name": "write_stdin", "arguments": arguments}
     elif kind == "mcp":
         item = {"type": "function_call", "call_id": f"call_{name}", "namespace": "mcp__dera_kb", "name": value[0]}
         item["arguments"] = json.dumps(value[1])
@@ -116,7 +125,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_error(404)
         turn = read_turn(body)
         self.server.turns.append(turn)
-        kind, value = self.server.respond(turn)
+        kind, value = self.server.respond(turn) if turn.unfinished is None else ("wait", turn.unfinished)
         if kind == "error":
             return self.send_error(value)
         text = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in stream(kind, value, body["model"]))

@@ -7,6 +7,7 @@ import select
 import subprocess
 import termios
 import time
+from functools import partial
 
 from tests.support.world import until
 
@@ -46,11 +47,17 @@ class Terminal:
         def shown():
             for prompt in [prompt for prompt in prompts if prompt in self.text]:
                 for key in prompts.pop(prompt):
-                    time.sleep(0.5)  # A dialog ignores keys that come the moment it opens.
-                    os.write(self.ours, key.encode())
+                    until(partial(self._press, key))
             return text in self.text[since:]
 
         until(shown)
+
+    def _press(self, key):
+        """True if the screen answers. A dialog ignores keys that come the moment it opens."""
+        time.sleep(0.5)
+        before, deadline = self.text, time.monotonic() + 15
+        os.write(self.ours, key.encode())
+        return until(lambda: self.text != before or time.monotonic() > deadline) and self.text != before
 
     def type(self, line, after):
         seen = len(self.text)

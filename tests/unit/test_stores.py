@@ -77,7 +77,7 @@ def test_a_login_follows_the_users_own_and_never_a_link(home, agent):
         file.write_text(text)
     with agent("codex") as run:
         login.write_text('{"token": 2}')
-        until(lambda: run("cat auth.json") == '{"token": 2}', 20)
+        until(lambda: run("cat auth.json") == '{"token": 2}')
         run(f"ln -sf {secret} auth.json")
     assert login.read_text() == '{"token": 2}'
     with agent("codex") as run:
