@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.bob import REQUEST, story
-from tests.support.world import until
+from tests.support.world import until, waits_for
 
 pytestmark = pytest.mark.unlearned
 
@@ -81,6 +81,7 @@ def test_others_commits_are_brought_in_and_never_overwritten(place):
 
 
 def test_failing_ci_and_review_comments_come_back_as_repairs_once(place):
+    place.planned([story("S1")], {"ci-repair-1 repair": [f"{waits_for('cleared')}; echo '#' > mended.py"]})
     first = place.bob("--yes", "--push")
     review = {"id": "R1", "state": "CHANGES_REQUESTED", "authorAssociation": "OWNER", "body": "Log each refresh."}
     praise = review | {"id": "R2", "state": "APPROVED", "body": "Lovely."}
@@ -91,7 +92,8 @@ def test_failing_ci_and_review_comments_come_back_as_repairs_once(place):
     server = place.background("bob", "--json")
     until(lambda: place.calls("ci-repair-1"))
     place.on_github({"statusCheckRollup": []})
-    assert server.wait() == 0
+    (place.shared / "cleared").touch()  # Had the repair been pushed first, CI would have failed on that too.
+    assert server.wait(120) == 0
 
     run = place.bob(request="")
     assert list(run.tasks) == ["S1", "ci-repair-1", "review-repair-1"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.world import AGENT, PLAN, PYTEST, PYTHON, UNITTEST, passing_test, write
+from tests.support.world import AGENT, PLAN, PYTEST, PYTHON, UNITTEST, passing_test, waits_for, write
 
 pytestmark = pytest.mark.unlearned
 
@@ -95,7 +95,8 @@ def test_a_plan_whose_first_task_creates_the_suite_simply_runs(world, checks):
     suite = write("test_a.py", passing_test())
     if checks is None:
         suite = write("Makefile", f"test:\n\t{UNITTEST} check_a\n") + "; " + write("check_a.py", passing_test())
-    world.script({"T1 develop": [f"sleep 1; {suite}"]})
+    world.script({"T1 develop": [f"{waits_for('asked')}; {suite}"]})
+    world.release("asked", lambda: world.calls() and world.rows("select id from orchestration_checkpoint"))
     run = world.run()
     assert [task["verified"] for task in run.tasks.values()] == [True] * 3
     assert run.tasks["T2"]["corrections"] == 0
@@ -201,7 +202,7 @@ def test_green_alone_and_red_together_is_repaired(world, slow):
     delivered = "$(git for-each-ref --format='%(objectname)' refs/dera/delivered)"
     wait = f"until git grep -q new {delivered} -- lib.py; do sleep .1; done"
     caller = write("test_caller.py", passing_test("import lib; lib.old()"))
-    started = f'until [ -e "$SHARED/call-T2-{slow}-0.json" ]; do sleep .1; done'
+    started = waits_for(f"call-T2-{slow}-0.json")
     world.script(
         {
             "T1 develop": [f"{started}; " + write("lib.py", "def new():\n    return 1\n")],
@@ -219,7 +220,8 @@ def test_green_alone_and_red_together_is_repaired(world, slow):
 
 def test_a_clash_that_is_not_repaired_is_held(world):
     world.plan({"T1": "", "T2": ""})
-    world.script({"develop": ['echo "# $TASK" > notes.txt'], "repair": ["true"]})
+    together = "; ".join(waits_for(f"call-{task}-develop-0.json") for task in ("T1", "T2"))
+    world.script({"develop": [f'{together}; echo "# $TASK" > notes.txt'], "repair": ["true"]})
     run = world.run(expect=3)
     held = next(key for key, task in run.tasks.items() if task["status"] == "blocked")
     assert (world.roles(held).count("repair"), run.tasks[held]["corrections"]) == (3, 0)

@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+from contextlib import suppress
 
 from tests.support.bob import REQUEST, story
 from tests.support.telegram import CHAT, TOKEN, Telegram
@@ -16,7 +17,12 @@ def add(world, name, secret, *args, expect=0):
 
 
 def stored(world):
-    return b"".join(file.read_bytes() for folder in ("data", "logs") for file in (world.root / folder).iterdir())
+    found = b""
+    # Backwards, so that SQLite's log is read before the database into which the last process to end moves it.
+    for file in sorted([*world.root.glob("data/*"), *world.root.glob("logs/*")], reverse=True):
+        with suppress(FileNotFoundError):
+            found += file.read_bytes()
+    return found
 
 
 def test_apprise_hears_of_a_block_and_of_the_end_while_another_notifier_hangs(world):
@@ -53,12 +59,12 @@ def test_one_telegram_chat_asks_and_answers_all_but_what_is_destructive(place):
         telegram.write("/kb what does the invoice watcher need after a deploy?")
         telegram.heard("needs a restart")
 
+        telegram.floods_at = "cannot be undone"
         telegram.write(f"/new {REQUEST}")
         go = telegram.heard("The plan is ready")["buttons"]["go"]
         telegram.write(go, sender=7, chat={"id": CHAT, "type": "private"}, button=True)
         telegram.write(go, button=True)
         telegram.heard("Checkpoint 1: answered go.")
-        telegram.flooded = True
         assert telegram.heard("cannot be undone")["buttons"] == {}
         telegram.write("2 go", button=True)
         telegram.heard("Only a person can answer a destructive action")

@@ -88,4 +88,5 @@ class BobsWorld(World):
         state = json.loads(self.hub_file.read_text()) | values
         if pull:
             state["pulls"][-1] |= pull
-        self.hub_file.write_text(json.dumps(state))
+        (draft := self.hub_file.with_suffix(".draft")).write_text(json.dumps(state))
+        draft.replace(self.hub_file)  # `gh` may be reading it.

@@ -36,7 +36,8 @@ class Telegram(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.changed, self.last = f"http://127.0.0.1:{self.server_port}", threading.Condition(), 100
-        self.updates, self.sent, self.acknowledged, self.hooks, self.flooded = [], [], [], [], False
+        self.updates, self.sent, self.acknowledged, self.hooks = [], [], [], []
+        self.floods_at = ""  # The first message with these words is refused.
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -57,8 +58,8 @@ class Telegram(ThreadingHTTPServer):
 
     def sendMessage(self, chat_id, text, reply_markup=None, link_preview_options=None):
         buttons = [button for row in (reply_markup or {}).get("inline_keyboard", []) for button in row]
-        if self.flooded:
-            self.flooded = False
+        if self.floods_at and self.floods_at in text:
+            self.floods_at = ""
             return 429, "Too Many Requests: retry after 1"
         if not 0 < len(text.encode("utf-16-le")) <= 2 * 4096:
             return 400, "Bad Request: message is too long"
