@@ -26,13 +26,13 @@ from dashboard.views.board import TABS
 from kb import library
 from kb.models import Library
 from orchestration import caps, disk, retention
-from orchestration.bob import cleanup, estimate, events
+from orchestration.bob import cleanup, estimate
 from orchestration.bob.exports import Exporter
 from orchestration.config import Disk
 from orchestration.engine import reconcile
 from orchestration.knowledge import scribe
 from orchestration.knowledge.keeper import Keeper
-from orchestration.models import Attempt, Checkpoint, Cost, Event, Notifier, Output, Session
+from orchestration.models import Attempt, Checkpoint, Cost, Event, Notifier, Output, Session, last_event
 from orchestration.notices import herald
 from sdd.models import CheckRun, Epic, Project, Story, Task, Verdict
 from tests.support.factories import (
@@ -60,9 +60,9 @@ def fill(projects: int, tasks: int) -> None:
         Output.objects.filter(attempt__session__ended_at__lt=now - timedelta(Disk().log_days)).update(size=0)
         for project in made:
             library.of(project)
-        Library.objects.update(cursor=events.last_id())
+        Library.objects.update(cursor=last_event())
     (settings.DERA_HOME / "timeline").mkdir()
-    (settings.DERA_HOME / "timeline/cursor").write_text(str(events.last_id()))
+    (settings.DERA_HOME / "timeline/cursor").write_text(f"{last_event()} 0")
 
 
 def _finished_run(project: Project, runs: int) -> None:

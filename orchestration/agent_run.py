@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from kb.markers import LONGEST, Markers
-from orchestration import accounts, caps, casting, prompts, providers
+from orchestration import caps, casting, payers, prompts, providers
 from orchestration.agents import ADAPTERS
 from orchestration.agents.protocol import MCP_TOKEN, MCP_URL, Adapter, Entry, Failure, Reply, Request
 from orchestration.bob import drafts, epic_context
@@ -117,7 +117,7 @@ class AgentRun:
 
     def _turn(self, role: str, prompt: Prompt, schema: Schema, resume: str) -> Reply:
         job, task, adapter = self.job, self.job.attempt.task, self.adapter()
-        variables, own = accounts.variables(job.session, self.adapter), self._mcp()
+        variables, own = payers.variables(job.session, self.adapter), self._mcp()
         given = environment.inherited([*variables, *job.config.sandbox.env]) | own
         keys = [value for name, value in given.items() if SECRET_NAME.search(name) and len(value) >= 12]
         transcript = Transcript(job, adapter, keeps_conversation=self.edits, take=self.briefing.take, keys=keys)

@@ -22,7 +22,7 @@ def account(session: Session, spend_of: Callable[..., Spend]) -> dict[str, Any] 
     spends: dict[str, Spend] = {
         "spent_ahead": spend_of(**ahead),
         "at_risk": spend_of(**ahead, attempt__task__status__in=unlanded),
-        "repairs": spend_of(attempt__task__in=session.tasks.exclude(ahead_of=[]), attempt__phase=Phase.REPAIR),
+        "repairs": spend_of(attempt__task__in=session.tasks.filter(went_ahead=True), attempt__phase=Phase.REPAIR),
     }
     texts = {name: spend.as_json() | {"text": str(spend)} for name, spend in spends.items()}
     return {"tasks": went, "seconds_saved": round(_saved(session).total_seconds()), **texts}

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from django.db import connection
 
-from orchestration import accounts
+from orchestration import payers
 from orchestration.agent_run import AgentRun
 from orchestration.engine import answers, leases, release
 from orchestration.engine.handover import handing_on
@@ -61,7 +61,7 @@ def _hand_over(job: Job, by: Actor) -> bool:
         argv = run.adapter.conversation(task.conversation, run.agent.command, run.agent.model, worktree.path)
         access = run.adapter.access() if job.session.is_confined else None
         # The person's own shell decides who pays for their conversation.
-        variables = accounts.own_variables(job.session, run.adapter)
+        variables = payers.own_variables(job.session, run.adapter)
         worktree.begin_editing(task.work_ref, base)
         try:
             with (

@@ -1,6 +1,5 @@
 """The tools and logins that Dera needs, for `dera doctor` and for onboarding."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +9,7 @@ from orchestration import accounts, setup
 from orchestration.config import Config
 from orchestration.git.checkout import git_version
 from orchestration.git.github import GitHub, GitHubError
+from orchestration.process import environment
 from sdd.errors import BadInput
 
 PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
@@ -51,9 +51,9 @@ def _agent(name: str) -> Finding:
         )
     except (OSError, subprocess.SubprocessError) as error:
         return Finding(name, "fail", f"does not start: {error}", remedy)
-    if not accounts.logged_in(adapter, os.environ.get("PATH", os.defpath)):
+    if not accounts.logged_in(adapter, environment.own_path()):
         return Finding(name, "fail", f"{version.strip()}, not logged in", adapter.login_remedy)
-    payer = accounts.choose(adapter, os.environ.get("PATH", os.defpath), Config().pay_with)
+    payer = accounts.choose(adapter, environment.own_path(), Config().pay_with)
     return Finding(name, "ok", f"{version.strip()}, paid for by {payer}")
 
 
@@ -62,7 +62,7 @@ def _gh() -> Finding:
     if not shutil.which("gh"):
         return Finding("gh", "note", "not installed", f"For pull requests, install GitHub's `gh`. {without}")
     try:
-        GitHub(Path.home(), os.environ.get("PATH", os.defpath), seconds=15).check_login()
+        GitHub(Path.home(), environment.own_path(), seconds=15).check_login()
     except GitHubError:
         return Finding("gh", "note", "not logged in", f"For pull requests, run `gh auth login`. {without}")
     return Finding("gh", "ok", "logged in")

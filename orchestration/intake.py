@@ -9,13 +9,13 @@ from django.db import transaction
 from django.utils.text import slugify
 from filelock import FileLock
 
-from orchestration import imported_stories, replanning, setup
+from orchestration import imported_stories, replanning, run_setup
 from orchestration.config import is_setting
 from orchestration.engine import control, tasklist
 from orchestration.engine.states import Actor, locked, note_decision, tell
 from orchestration.git.checkout import Checkout
 from orchestration.git.clone import Clone
-from orchestration.models import Agent, Session, clone_of
+from orchestration.models import Session, clone_of
 from orchestration.preflight import Order
 from sdd.errors import BadInput
 from sdd.models import Epic, Phase, Project, Status, Story, Task
@@ -67,11 +67,11 @@ def go_on(session: Session, by: Actor, *, push: bool, search_path: str) -> None:
         problem = f"{session} was started on another runtime root that uses this database."
         raise BadInput(problem, "Go on with it there, or start another with --fresh.")
     if session.status in Session.UNFINISHED:
-        now = setup.reread(session, Agent.for_checkout(checkout.path), search_path)
+        now = run_setup.reread(session, search_path)
         with locked(session.pk) as current:
             current.agent = session.agent
             current.save(update_fields=["agent"])
-            setup.apply(current, now)
+            run_setup.apply(current, now)
     elif not checkout.git.is_ancestor(head, "HEAD"):  # The user may have deleted the branch.
         checkout.deliver(session.clone, session.epic.branch, head)
     if push and not control.is_closed(session):
@@ -149,7 +149,7 @@ def _create(order: Order, by: Actor, project: Project, start: str) -> Session:
         imported_stories.house(story, order, tasks)
         Task.objects.bulk_create(tasks)
         session = Session.objects.create(epic=epic, agent=order.agent, author=author, push=push)
-        setup.apply(session, order.setup)
+        run_setup.apply(session, order.setup)
         note_decision(session, by, "start the run")
         for note in [*plan.notes, *order.setup.notes]:
             tell(session, "note", note)

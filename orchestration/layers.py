@@ -13,14 +13,18 @@ import yaml
 from pydantic import ValidationError
 
 from orchestration.config import APP_FILES, FILE, FOLDER, PRO_FILE, Agent, Config, Section
-from sdd.errors import BadInput
+from sdd.errors import BadInput, did_you_mean
 from sdd.formats.yaml_text import set_value
 from sdd.text import read_text
 
+SEVERAL_APPS = (
+    f"Several apps have settings ({APP_FILES}), and none applies here. Start Dera in one's folder to use its own."
+)
 PLAIN_WORDS = {
     "extra_forbidden": "there is no such setting",
     "model_type": "this takes `key: value` pairs",
     "dict_type": "this takes `key: value` pairs",
+    "list_type": "this takes a list, written in the file as [one, two]",
     "string_too_short": "this needs a command",
     "too_short": "this needs a command",
     "bool_parsing": "this takes 'true' or 'false'",
@@ -64,9 +68,7 @@ def files(checkout: Path, app: str = "") -> dict[str, Path]:
 def resolve(checkout: Path, app: str = "") -> Resolved:
     wanted = files(checkout, app)
     found = {layer: path for layer, path in wanted.items() if path.exists()}
-    notes = [] if "app" in wanted or not any(checkout.glob(APP_FILES)) else [
-        f"Several apps have settings ({APP_FILES}), and none applies here. Start Dera in one's folder to use its own."
-    ]  # fmt: skip
+    notes = [SEVERAL_APPS] if "app" not in wanted and any(checkout.glob(APP_FILES)) else []
     merged: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for layer, path in found.items():
@@ -97,7 +99,11 @@ def store(path: Path, values: Mapping[str, str]) -> None:
             raise BadInput(f"{key}: there is no such setting.", suggest(key.partition(".")[0], Config.model_fields))
         plain = re.fullmatch(r"(?!null$)\w([\w ./=-]*[\w.])?", value, re.ASCII)
         text = set_value(text, key.split("."), value if plain else json.dumps(value, ensure_ascii=False))
-    _parse(text, path, [])
+    try:
+        _parse(text, path, [])
+    except BadInput as error:
+        error.line = None  # That line is never written.
+        raise
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text.strip("\n") + "\n", encoding="utf-8")
@@ -143,8 +149,7 @@ def _parse(text: str, path: Path, notes: list[str]) -> Config:
 
 
 def suggest(typed: str, known: Sequence[str] | Mapping[str, Any]) -> str:
-    near = difflib.get_close_matches(typed.lower(), list(known))
-    return f"Did you mean `{near[0]}`?" if near else "docs/configuration.md lists the settings."
+    return did_you_mean(typed.lower(), known, "docs/configuration.md lists the settings.")
 
 
 def _plain(node: yaml.Node | None, data: Any, path: Path) -> Any:

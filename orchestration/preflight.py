@@ -9,6 +9,7 @@ from typing import Any
 from orchestration import layers, oddities, setup
 from orchestration.config import FOLDER, HANDLES
 from orchestration.git.checkout import Checkout
+from orchestration.process import environment
 from sdd.errors import BadInput
 from sdd.formats import read_plan
 from sdd.plan import Mark, Plan
@@ -63,7 +64,7 @@ def check(
     plan = read_plan(plan_path.resolve(), tag)
     checkout = Checkout.containing(repo or Path.cwd())
     app = layers.app_of(checkout.path, repo or Path.cwd())
-    found = setup.read(checkout.path, os.environ.get("PATH", os.defpath), stored(checkout.path), app)
+    found = setup.read(checkout.path, environment.own_path(), stored(checkout.path), app)
     order = Order(plan, checkout, checkout.head(), found, agent.removeprefix("@"), push)
     for file in [*plan.files, *plan.documents.values()]:
         if file.is_symlink():
@@ -74,14 +75,21 @@ def check(
     if order.agent:
         found.require(order.agent)
     tasks = [task for task in plan.units if task.mark == Mark.OPEN]
+    passed_over = []
     for task in tasks:
         if task.agent:
             found.require(task.agent, plan.path, task.line)
-        mentioned = (name for name in task.mentions if found.knows(name) and name not in REVIEWERS)
+        spellings = (found.spelling(name) for name in task.mentions)
+        mentioned = (name for name in spellings if name and name not in REVIEWERS)
         if plan.has_stories:
             order.executors[task.id], order.gates[task.id] = found.cast(task, order.agent)
         elif name := task.agent or next(mentioned, ""):
             order.executors[task.id] = name
+        elif plan.format != "sdd":  # There, any @word in a task's text is a mention.
+            passed_over += task.mentions
+    if passed_over:
+        names = ", ".join(dict.fromkeys(passed_over))
+        found.notes.append(f"The plan gives tasks to {names}. No such executor is defined, so the usual one does them.")
     if tasks or plan.completion:
         executors = {order.executors.get(task.id) or order.agent for task in tasks}
         found.choose_programs(checkout.path, executors | set(order.gates.values()))

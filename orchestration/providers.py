@@ -1,7 +1,7 @@
 """Whether an agent's provider can be used now. What one run finds out about it, the next need not."""
 
 import shlex
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.utils import timezone
 
@@ -13,6 +13,7 @@ from orchestration.models import Pause
 
 # How long a provider is left alone if it does not say.
 RESTS = {Failure.USAGE_LIMIT: timedelta(minutes=15), Failure.RATE_LIMIT: timedelta(seconds=30)}
+CLOCKS_DIFFER = timedelta(minutes=5)  # A reset that is no longer past than this is about to take effect.
 
 
 def choose(job: Job, agent: Agent) -> Program:
@@ -31,8 +32,11 @@ def choose(job: Job, agent: Agent) -> Program:
 
 def take_note(agent: Program, reply: Reply) -> None:
     if reply.failure in RESTS:
-        now = timezone.now()
-        until: datetime = reply.retry_at if reply.retry_at and reply.retry_at > now else now + RESTS[reply.failure]
+        now, until = timezone.now(), reply.retry_at
+        if until is None or until < now - CLOCKS_DIFFER:
+            until = now + RESTS[reply.failure]
+        elif until <= now:
+            until = now + RESTS[Failure.RATE_LIMIT]
         Pause.objects.update_or_create(provider=_name(agent), defaults={"until": until})
 
 

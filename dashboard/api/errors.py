@@ -39,7 +39,7 @@ def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
         return error_response(400, "invalid", "; ".join(f"{name}: {said[0]}" for name, said in fields.items()), fields)
     if isinstance(error, NotAllowed):
         error = exceptions.PermissionDenied(str(error))
-    elif isinstance(error, Refused | BadInput | GitError | OSError):
+    elif isinstance(error, Refused | BadInput | GitError):
         error = Conflict(str(error))
     elif isinstance(error, django.RequestDataTooBig):
         error = TooLarge(f"The body is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")

@@ -20,7 +20,7 @@ from dashboard.api.errors import Conflict
 from dashboard.models import IdempotencyKey, Scope
 from orchestration import summary
 from orchestration.bob import editing, status, tree
-from orchestration.engine import answers, control, steering
+from orchestration.engine import answers, control, outside, steering
 from orchestration.models import Checkpoint, CiResult, Event, Session
 from sdd.models import CheckRun, Document, Epic, Project, Story, Task, Verdict
 
@@ -230,4 +230,4 @@ class CiResults(Resource):
         if (found := moves.last()) is None:
             raise ValidationError({"commit": "Dera has landed no such commit."})
         session, report["commit"] = found.session, found.data["commit"]
-        return Response(self.get_serializer(steering.report_ci(session, caller_of(request).actor, **report)).data, 201)
+        return Response(self.get_serializer(outside.report_ci(session, caller_of(request).actor, **report)).data, 201)

@@ -13,6 +13,7 @@ from dashboard.api.errors import error_response
 from dashboard.stream import entry
 from dashboard.stream.hub import hub
 from orchestration.bob import events
+from orchestration.models import last_event
 
 
 @never_cache
@@ -28,7 +29,7 @@ def stream(request: HttpRequest) -> HttpResponseBase:
     if "text/event-stream" in request.headers.get("Accept", ""):
         headers = {"X-Accel-Buffering": "no"}
         return StreamingHttpResponse(_server_sent(after, allowed), content_type="text/event-stream", headers=headers)
-    after = events.last_id() if after is None else min(after, events.last_id())
+    after = last_event() if after is None else min(after, last_event())
     news = events.after(after)
     return JsonResponse({"events": news, "last": news[-1]["id"] if news else after})
 

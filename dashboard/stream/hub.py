@@ -14,6 +14,7 @@ from channels.layers import get_channel_layer
 
 from orchestration.announce import GROUP
 from orchestration.bob import events
+from orchestration.models import last_event
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ class Hub:
     async def follow(self, after: int | None, still_allowed: Callable[[], bool]) -> AsyncGenerator[Message, None]:
         """Every event after this one, once and in order. It ends for a listener who is far behind or signed out."""
         queue: asyncio.Queue[Message] = asyncio.Queue()
-        last, loop = await off_loop(events.last_id)(), asyncio.get_running_loop()
+        last, loop = await off_loop(last_event)(), asyncio.get_running_loop()
         cursor = last if after is None else min(after, last)
         self._join(queue, last)
         try:

@@ -10,8 +10,8 @@ from django.utils.translation import get_language
 from dashboard import access
 from dashboard.stream.hub import hub
 from kb.models import Message
-from orchestration.bob import events, status
-from orchestration.models import Checkpoint
+from orchestration.bob import status
+from orchestration.models import Checkpoint, last_event
 
 RENDERING = threading.Lock()
 SHARED_SECONDS = 2
@@ -34,7 +34,7 @@ def shared(view: access.View) -> access.View:
         if part_of(request) != "live" or caller is None:
             return view(request, **kwargs)
         alike = hash((request.get_full_path(), get_language(), caller.scopes))
-        key = f"live-{events.last_id()}-{alike}"
+        key = f"live-{last_event()}-{alike}"
         cache = caches["pages"]
         with RENDERING:
             if (content := cache.get(key)) is None:
@@ -52,7 +52,7 @@ def shared(view: access.View) -> access.View:
 def frame() -> dict[str, Any]:
     """Called before anything else is read, so that the page's stream begins no later than what the page shows."""
     return {
-        "cursor": events.last_id(),
+        "cursor": last_event(),
         "asking": Checkpoint.objects.filter(answer="").count(),
         "notices": Message.objects.filter(unread=True).count(),
         "bob": status.snapshot(),

@@ -16,6 +16,7 @@ from orchestration.bob import cleanup, explain, follow_up, requests, tree
 from orchestration.bob.requests import Wish
 from orchestration.engine import control
 from orchestration.models import Request, Session
+from orchestration.process import environment
 from sdd.errors import BadInput
 from sdd.text import fold
 
@@ -135,7 +136,7 @@ def _go_on(session: Session, wish: Wish, *, restart: bool) -> Session:
         control.restart_story(session.pk, by)
     if wish.push:
         session.checkout.require_remote()
-    intake.go_on(session, by, push=wish.push, search_path=requests.search_path())
+    intake.go_on(session, by, push=wish.push, search_path=environment.own_path())
     if session.poll_at:
         follow_up.poll(session.pk)
     control.resume(session.pk, by)

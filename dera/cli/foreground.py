@@ -30,9 +30,12 @@ from orchestration.notices import herald
 from orchestration.preflight import Order
 from orchestration.setup import CLIS
 from sdd.errors import BadInput
+from sdd.models import Status
+from sdd.plan import Mark
 
 POLL = 0.1
 REDRAW = 0.5
+STOPPED = [Session.Status.WAITING, Session.Status.PAUSED]
 EXIT_STATUS: dict[str, int] = {Session.Status.DONE: 0, Session.Status.WAITING: 3, Session.Status.PAUSED: 3}
 
 
@@ -99,6 +102,9 @@ class Follower:
         begun = session.attempts.exclude(token="").order_by("-pk").first()
         last = session.events.filter(created_at__lte=begun.ended_at or begun.started_at).last() if begun else None
         self.seen = last.pk if last else 0
+        self.outdated = list(
+            session.events.filter(kind="session", data__status__in=STOPPED).values_list("pk", flat=True)
+        )
 
     def follow(self) -> None:
         try:
@@ -149,9 +155,8 @@ class Follower:
                 webbrowser.open(signin.way_in(url, passwords=passwords))
 
     def _tell_events(self) -> None:
-        for event in self.session.events.filter(pk__gt=self.seen).exclude(
-            kind__in=["agent_started", "agent_ended", "branch"]
-        ):
+        news = self.session.events.filter(pk__gt=self.seen).exclude(pk__in=self.outdated)
+        for event in news.exclude(kind__in=["agent_started", "agent_ended", "branch"]):
             self.seen = event.pk
             if self.interactive and event.kind == "checkpoint" and self.session.status == Session.Status.RUNNING:
                 self._print(asking.describe(self.session.checkpoints.get(pk=event.data["context"]["checkpoint"])))
@@ -201,6 +206,7 @@ def conclude(session: Session, *, as_json: bool) -> int:
         put_json(summary.as_json(facts) | {"merge": merge or None})
         return status
     unverified = [task["id"] for task in facts["tasks"] if task["commit"] and not task["verified"]]
+    worth_merging = merge and (session.ended_at or session.tasks.filter(status=Status.DONE, mark=Mark.OPEN).exists())
     lines = [
         *([f"Unverified, since checks were waived: {', '.join(unverified)}"] if unverified else []),
         *(
@@ -211,7 +217,7 @@ def conclude(session: Session, *, as_json: bool) -> int:
         *(f"Paused:  dera task resume {task['id']}" for task in facts["tasks"] if task["status"] == "paused"),
         f"Branch:  {epic.branch}",
         *([f"Review:  {session.pull_request}"] if session.pull_request else []),
-        *([f"Merge:   {merge}"] if merge else []),
+        *([f"Merge:   {merge}"] if worth_merging else []),
         f"Report:  dera report --run {session.pk}",
         *([f"Go on:   {session.command}"] if session.status in Session.UNFINISHED else []),
         *(["Again:   add --fresh to start another run"] if status == 1 and not session.is_bobs else []),

@@ -43,6 +43,8 @@ def write(file: Path, *, whole: bool = True) -> None:
     home = settings.DERA_HOME
     if file.exists():
         raise BadInput("This file exists, and is left alone.", "Choose another name.", file)
+    if not file.parent.is_dir():
+        raise BadInput("There is no such folder.", "Make it, or choose another.", file.parent)
     manifest = {"format": FORMAT, "version": version("dera-orchestrator"), "root": str(home), "whole": whole}
     try:
         with tempfile.TemporaryDirectory(prefix=".dera-", dir=file.parent) as folder:

@@ -1,5 +1,6 @@
 """Putting a backup into this runtime root and its database, whichever kind that is."""
 
+import errno
 import json
 import re
 import shutil
@@ -59,15 +60,21 @@ def _unpack(file: Path, folder: Path) -> dict[str, Any]:
         manifest = json.loads((folder / backup.MANIFEST).read_text())
         newer, _ = manifest["format"] > backup.FORMAT, (manifest["root"], manifest["whole"], (folder / ".env").stat())
     except (OSError, EOFError, tarfile.TarError, zlib.error, ValueError, KeyError, TypeError) as error:
-        said = f"This is no whole backup of Dera's ({error.strerror if isinstance(error, OSError) else error})."
         raise BadInput(
-            said.replace(" (None)", ""), "`dera backup FILE` makes one. Nothing was changed.", file
+            "This is no whole backup of Dera's." if _is_the_files_fault(error) else f"It cannot be unpacked: {error}.",
+            "`dera backup FILE` makes one. Nothing was changed.",
+            file,
         ) from None
     if newer:
         raise BadInput(f"This backup is from a newer Dera, {manifest['version']}.", "Run `dera update`.", file)
     if not rows.is_whole(folder / backup.DATABASE):
         raise BadInput("The database in this backup is damaged.", "Use another. Nothing was changed.", file)
     return dict(manifest)
+
+
+def _is_the_files_fault(error: Exception) -> bool:
+    """As opposed to the machine's, such as a full disk."""
+    return not isinstance(error, OSError) or error.errno in {None, errno.ENOENT}
 
 
 def _harmless(entry: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:

@@ -9,8 +9,8 @@ from django.utils.translation import gettext_noop as _
 
 from orchestration.bob import drafts, estimate, explain, signals, surface
 from orchestration.bob.surface import Signal
+from orchestration.engine.asking import Kind, Option, ask, key_of
 from orchestration.engine.feedback import Feedback
-from orchestration.engine.questions import Kind, Option, ask, key_of
 from orchestration.models import Session
 from sdd.drafts import StorySpec
 from sdd.models import FINAL, Phase, Status, Story, Task

@@ -129,7 +129,7 @@ def start_over(session: Session, story: Story) -> None:
         blank = dict.fromkeys(["base", "commit", "checks", "conversation", "blocked_by", "notes"], "")
         counts = {"corrections": 0, "correction_limit": MAX_CORRECTIONS, "repairs": 0, "added": 0, "removed": 0}
         emptied: dict[str, Any] = {name: [] for name in ("changed", "conflicts", "clashes", "doubts", "ahead_of")}
-        fresh = {"phase": _first_phase(task.reproduces), "revision": task.revision + 1, **emptied}
+        fresh = {"phase": _first_phase(task.reproduces), "revision": task.revision + 1, "went_ahead": False, **emptied}
         revive(session, task, "starts over", status=Status.PENDING, **waiting, **blank, **counts, **fresh)
     fields: dict[str, Any] = {"rounds": {}, "findings": [], "proven": [], "started_at": None}
     move(session, story, "Starts over.", status=Status.PENDING, phase=_opening(session), **waiting, **fields)

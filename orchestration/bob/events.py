@@ -15,10 +15,6 @@ TYPES = {
 PAGE = 500
 
 
-def last_id() -> int:
-    return Event.objects.values_list("pk", flat=True).last() or 0
-
-
 def after(event_id: int) -> list[dict[str, Any]]:
     return [
         {

@@ -13,9 +13,10 @@ from filelock import FileLock
 
 from orchestration.bob import events
 from orchestration.bob.status import STALE_AFTER, snapshot
-from orchestration.models import Session
+from orchestration.models import Session, last_event
 
 SNAPSHOTS, INDEX = "snapshots", "index.jsonl"
+TIMELINE, CURSOR = "timeline/unified-timeline.jsonl", "timeline/cursor"
 
 
 class Exporter:
@@ -26,7 +27,7 @@ class Exporter:
         self.written: datetime | None = None
 
     def refresh(self) -> None:
-        event, now = events.last_id(), timezone.now()
+        event, now = last_event(), timezone.now()
         if self.written and event == self.event and now - self.written < STALE_AFTER / 5:
             return
         _replace("dashboard/bob-status.json", json.dumps(snapshot(), indent=2))
@@ -35,11 +36,13 @@ class Exporter:
 
 def _export_events() -> bool:
     """True once the timeline has caught up."""
-    cursor = _place("timeline/cursor")
+    cursor, timeline = _place(CURSOR), _place(TIMELINE)
     with FileLock(cursor.with_suffix(".lock")):
-        new = events.after(int(cursor.read_text()) if cursor.exists() else 0)
-        if not new:
+        last, size = map(int, cursor.read_text().split()) if cursor.exists() else (0, 0)
+        if not (new := events.after(last)):
             return True
+        if timeline.exists() and timeline.stat().st_size > size:  # A kill came between the lines and their cursor.
+            os.truncate(timeline, size)
         for session in Session.objects.filter(pk__in={event["session"] for event in new}).select_related("epic"):
             state = _state(session)
             _replace(f"sessions/{session.pk}/session-state.yaml", yaml.safe_dump(state, sort_keys=False))
@@ -48,8 +51,8 @@ def _export_events() -> bool:
                 name = f"run-{session.pk}-event-{ends[-1]['id']}.json"
                 _replace(f"{SNAPSHOTS}/{name}", json.dumps(state, indent=2))
                 _append(f"{SNAPSHOTS}/{INDEX}", [{"file": name, "run": session.pk, "timestamp": state["last_updated"]}])
-        _append("timeline/unified-timeline.jsonl", new)
-        _replace("timeline/cursor", str(new[-1]["id"]))
+        _append(TIMELINE, new)
+        _replace(CURSOR, f"{new[-1]['id']} {timeline.stat().st_size}")
     return len(new) < events.PAGE
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from kb import secrets
 from orchestration.bob.pull_request import github
-from orchestration.engine import control, steering
+from orchestration.engine import control, outside
 from orchestration.engine.states import Actor, Refused
 from orchestration.git.github import GitHub, GitHubError
 from orchestration.git.run import GitError
@@ -34,7 +34,7 @@ def poll(session_id: int) -> None:
         if found["headRefOid"] == session.pushed:
             for check in found["statusCheckRollup"] or []:
                 _report(session, hub, check)
-        steering.report_review(
+        outside.report_review(
             session, PULL_REQUEST, _comments(found["reviews"], hub.line_comments(session.pull_request))
         )
     except (GitHubError, GitError, OSError, Refused) as error:
@@ -52,7 +52,7 @@ def _report(session: Session, hub: GitHub, check: dict[str, Any]) -> None:
     if not passed:
         with suppress(GitHubError):
             log = secrets.scrub(printable(hub.failed_log(url)[-LOG_CHARACTERS:]))
-    steering.report_ci(session, PULL_REQUEST, commit=session.pushed, name=name, passed=passed, log=log, url=url[:1000])
+    outside.report_ci(session, PULL_REQUEST, commit=session.pushed, name=name, passed=passed, log=log, url=url[:1000])
 
 
 def _comments(reviews: list[dict[str, Any]], on_lines: list[dict[str, Any]]) -> dict[str, str]:

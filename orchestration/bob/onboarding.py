@@ -13,6 +13,7 @@ from orchestration.config import FILE, FOLDER
 from orchestration.git.checkout import Checkout
 from orchestration.git.github import GitHub, GitHubError
 from orchestration.git.run import Git
+from orchestration.process import environment
 from sdd.errors import BadInput
 from sdd.text import read_text
 
@@ -81,7 +82,7 @@ def bootstrap(root: Path) -> None:
 
 def create_on_github(root: Path) -> None:
     try:
-        GitHub(root, os.environ.get("PATH", os.defpath), seconds=120).create_repository()
+        GitHub(root, environment.own_path(), seconds=120).create_repository()
     except GitHubError as error:
         remedy = "The settings are written. Mend that and try again, or add a remote yourself."
         raise BadInput(f"No repository was made on GitHub: {error}", remedy, root) from None

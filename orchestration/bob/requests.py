@@ -1,6 +1,5 @@
 """From a sentence to a run: by Bob, or for one agent directly."""
 
-import os
 import textwrap
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,12 +7,13 @@ from typing import Any, NamedTuple
 from django.db import transaction
 from django.db.models import QuerySet
 
-from orchestration import intake, layers, oddities, setup
+from orchestration import intake, layers, oddities, run_setup, setup
 from orchestration.bob import groundwork, onboarding, tree
 from orchestration.engine import control
 from orchestration.engine.states import Actor, note_decision, tell
 from orchestration.git.checkout import Checkout
 from orchestration.models import BOB, Agent, Request, Session
+from orchestration.process import environment
 from sdd import team
 from sdd.errors import BadInput
 from sdd.models import Epic, Phase, Project, Status, Story
@@ -40,10 +40,6 @@ def clean(text: str) -> str:
         remedy = "Put the details in a file in the repository, and name that file in the request."
         raise BadInput(f"The request is longer than {LONGEST:,} characters.", remedy)
     return text
-
-
-def search_path() -> str:
-    return os.environ.get("PATH", os.defpath)
 
 
 def require_assisted(folder: Path) -> None:
@@ -138,13 +134,13 @@ def direct(folder: Path, agent: str, text: str, by: Actor, *, push: bool, fresh:
                 criteria = ["What the objective asks for is done."]
                 brief = {"title": session.epic.title, "objective": text, "criteria": criteria}
                 session.trunk.tasks.create(key="T1", phase=Phase.DEVELOP, **brief)
-                setup.apply(session, found)
+                run_setup.apply(session, found)
     control.resume(session.pk, by)
     return Session.objects.get(pk=session.pk)
 
 
 def _setup(root: Path, folder: Path, agents: set[str]) -> setup.Setup:
-    found = setup.read(root, search_path(), Agent.for_checkout(root), layers.app_of(root, folder))
+    found = setup.read(root, environment.own_path(), Agent.for_checkout(root), layers.app_of(root, folder))
     found.choose_programs(root, agents)
     if (root / ".git").exists():
         found.notes += oddities.notes(Checkout(root), found.config)
@@ -166,7 +162,7 @@ def _create(
     epic = Epic.objects.create(project=project, title=title, format=form, **place)
     Story.objects.create(epic=epic, title=title, status=Status.RUNNING, phase=Phase.PREPARE, head=base)
     session = Session.objects.create(epic=epic, author=checkout.author(), **fields)
-    setup.apply(session, found)
+    run_setup.apply(session, found)
     note_decision(session, by, "start the run")
     for note in found.notes:
         tell(session, "note", note)

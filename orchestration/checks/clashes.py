@@ -14,7 +14,7 @@ from sdd.text import printable
 def dropped_lines(job: Job) -> Iterator[Signal]:
     clone, task = job.clone, job.task
     for start, own, landed in task.clashes:
-        if task.ahead_of:  # What it was built on is in no branch's history.
+        if task.went_ahead:  # What it was built on is in no branch's history.
             landed = clone.scratch(clone.tree(landed), start)
         commits = clone.common_base(own, landed), own, landed, task.commit
         for path in clone.merge(landed, own).conflicts:

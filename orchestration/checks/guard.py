@@ -54,7 +54,7 @@ class Guard:
                 yield from self._read_the_diff(change.path)
 
     def replay(self) -> Iterator[Signal]:
-        if not (self.job.story.has_tests or self.job.task.ahead_of) or not (tree := self._base_suite_on_new_code()):
+        if not (self.job.story.has_tests or self.job.task.went_ahead) or not (tree := self._base_suite_on_new_code()):
             return
         now = {run.name: run for run in self.proof.runs}
         checks = {
@@ -73,7 +73,7 @@ class Guard:
         runs = CheckRun.objects.filter(
             story__epic=self.job.story.epic_id, tree=(tree := self.job.clone.tree(self.base))
         )
-        if self.unasked and self.job.task.ahead_of and not runs.exists():  # Its base is on no branch yet.
+        if self.unasked and self.job.task.went_ahead and not runs.exists():  # Its base is on no branch yet.
             made = prove.try_out(self.job, tree, self.base, self.proof.setup, self.proof.checks, twice=False)
             prove.record(self.job, None, tree, made)
         return {run.name: run.cases or [] for run in runs.defer(None)}

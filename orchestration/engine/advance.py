@@ -115,7 +115,8 @@ class Turn:
             if task.status == Status.PENDING or task.not_before or not set(ahead_of) <= set(task.ahead_of):
                 said = f"{task.phase} starts, ahead of {', '.join(ahead_of)}" if ahead_of else f"{task.phase} starts"
                 built_on = list(dict.fromkeys([*task.ahead_of, *ahead_of]))
-                move(session, task, said, status=Status.RUNNING, not_before=None, ahead_of=built_on)
+                ahead = {"ahead_of": built_on, "went_ahead": task.went_ahead or bool(ahead_of)}
+                move(session, task, said, status=Status.RUNNING, not_before=None, **ahead)
             chains.start(session, story, task, task.phase, ahead=bool(ahead_of))
             self._count(story.pk, task.pk, task.phase)
         if live or Phase.RECORD in self.phases[story.pk]:

@@ -2,11 +2,11 @@
 
 from django.utils.translation import gettext as _
 
-from orchestration import setup
+from orchestration import run_setup
 from orchestration.engine import control, release
 from orchestration.engine.advance import advance
 from orchestration.engine.states import Actor, Refused, locked, move_session
-from orchestration.models import Agent, Checkpoint, Session
+from orchestration.models import Checkpoint, Session
 from sdd.models import Task
 
 Option = Checkpoint.Option
@@ -18,7 +18,7 @@ def answer(checkpoint: Checkpoint, option: str, *, by: Actor, comment: str = "",
     # Whoever retries has often just mended the settings.
     mended = None
     if option == Option.RETRY and not checkpoint.answer:
-        mended = setup.reread(checkpoint.session, Agent.for_checkout(checkpoint.session.checkout.path))
+        mended = run_setup.reread(checkpoint.session)
     with locked(checkpoint.session_id) as session:
         checkpoint.refresh_from_db()
         facts = {"number": checkpoint.pk, "who": checkpoint.answered_by or "Dera", "answer": checkpoint.answer}
@@ -37,7 +37,7 @@ def answer(checkpoint: Checkpoint, option: str, *, by: Actor, comment: str = "",
             move_session(session, Session.Status.RUNNING, "The run goes on.")
         release.settle(session, checkpoint, option, by, comment.strip())
         if mended:
-            setup.apply(session, mended)
+            run_setup.apply(session, mended)
         if option == Option.ABORT:
             control.abort(session.pk, by)
         else:

@@ -6,11 +6,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from orchestration.bob import cycle, surface
-from orchestration.engine import leases, release
+from orchestration.engine import leases, release, tasklist
 from orchestration.engine.advance import advance
 from orchestration.engine.states import Actor, Refused, locked, move, move_session, note_decision, revive
 from orchestration.models import Checkpoint, Pause, Session
-from sdd.models import FINAL, Phase, Status, Story
+from sdd.models import FINAL, Phase, Status, Story, Task
 
 BEFORE_THE_END = {Phase.PREPARE, Phase.PLANNING, Phase.DOCUMENTS, Phase.VALIDATION, Phase.REDRAFT, Phase.DEVELOPMENT}
 
@@ -125,6 +125,11 @@ def reopen(session: Session, story: Story, by: Actor) -> None:
     revive(session, story, status=Status.RUNNING, phase=Phase.DEVELOPMENT if prepared else Phase.PREPARE, **fresh)
     if session.status not in Session.UNFINISHED:
         move_session(session, Session.Status.RUNNING, "The run goes on.")
+
+
+def add_task(session: Session, story: Story, by: Actor, stem: str, **fields: object) -> Task:
+    reopen(session, story, by)
+    return tasklist.append(session, story, stem, **fields)
 
 
 def settle_questions(session: Session, story: Story, action: str, by: Actor) -> None:

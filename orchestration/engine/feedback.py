@@ -4,7 +4,7 @@ from django.utils.translation import gettext_noop
 from pydantic import BaseModel
 
 from sdd.models import CheckRun
-from sdd.verdicts import Finding, Judgement
+from sdd.verdicts import SERIOUS, Finding, Judgement
 
 CHECKS = gettext_noop("Dera's checks")
 MERGE = gettext_noop("the merge")
@@ -39,7 +39,7 @@ class Feedback(BaseModel):
     @classmethod
     def from_judgement(cls, gate: str, judgement: Judgement, criteria: list[dict[str, str]]) -> "Feedback":
         texts = {criterion["id"]: criterion["text"] for criterion in criteria}
-        serious = [finding for finding in judgement.findings if finding.severity in {"critical", "high"}]
+        serious = [finding for finding in judgement.findings if finding.severity in SERIOUS]
         unmet = [
             Unmet(text=texts.get(criterion.id, criterion.id), status=criterion.status, evidence=criterion.evidence)
             for criterion in judgement.criteria

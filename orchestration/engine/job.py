@@ -1,6 +1,5 @@
 """A claimed attempt, as the phase that runs it sees it."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from orchestration.engine.advance import advance
 from orchestration.engine.states import locked
 from orchestration.git.checkout import Checkout
 from orchestration.models import Attempt, Session
+from orchestration.process import environment
 from sdd.models import EDITING, Phase, Status, Story, Task
 
 WITHOUT_A_RESULT = {Attempt.Outcome.ERROR, Attempt.Outcome.INTERRUPTED, Attempt.Outcome.OVERTAKEN}
@@ -38,7 +38,7 @@ class Job:
         self.chain_goes_on = False
         # The story whose branch this would move, and whose check results it is therefore held to.
         self.branch = self.session.trunk if self.phase in {Phase.JOIN, Phase.PUSH} else self.story
-        self.search_path = os.environ.get("PATH", os.defpath) if self.session.is_away else self.session.search_path
+        self.search_path = environment.own_path() if self.session.is_away else self.session.search_path
 
     @cached_property
     def checkout(self) -> Checkout:

@@ -1,21 +1,14 @@
-"""Asking a person, and the questions that the engine asks. Those of planning and of stories are Bob's."""
-
-from typing import Any
+"""The questions that the engine asks a person. Those of planning and of stories are Bob's."""
 
 from django.utils.translation import gettext_noop as _
-from django.utils.translation import override
 
 from orchestration.accounts import OTHER_ACCOUNT
 from orchestration.agents.protocol import Failure
 from orchestration.agents.replies import Question
-from orchestration.config import FILE
+from orchestration.engine.asking import Kind, Option, ask, key_of
 from orchestration.engine.feedback import MERGE, Feedback
-from orchestration.engine.states import move, tell
-from orchestration.models import Checkpoint, Session
+from orchestration.models import Session
 from sdd.models import CheckRun, Phase, Status, Story, Task
-
-Kind = Checkpoint.Kind
-Option = Checkpoint.Option
 
 NO_ACCESS: dict[str, str] = {
     Failure.NOT_LOGGED_IN: _("An agent cannot work: it is not logged in."),
@@ -163,6 +156,7 @@ def unusable_checks(session: Session, story: Story, runs: list[CheckRun]) -> Non
 
 
 def by_hand(session: Session, task: Task) -> None:
+    steps = task.description[:2000]
     ask(
         session,
         task,
@@ -170,7 +164,7 @@ def by_hand(session: Session, task: Task) -> None:
         key=key_of(task),
         reason=_("%(task)s is for a person to do: %(steps)s"),
         suggestion=_("Do it, and then accept."),
-        facts={"task": task.key, "steps": task.description[:2000]},
+        facts={"task": task.key, "steps": f"\n{steps}" if "\n" in steps else steps.removeprefix("- ")},
         options={
             Option.ACCEPT: _("It has been done: tick it in the plan."),
             Option.RETRY: _("Have an agent do it after all, with your comment as guidance."),
@@ -251,44 +245,9 @@ def from_agent(session: Session, task: Task, question: Question) -> None:
     )
 
 
-def key_of(work: Task | Story) -> str:
-    return f"{work._meta.model_name}-{work.pk}"
-
-
 def _skips(work: Task | Story) -> dict[str, str]:
     if isinstance(work, Story):
         return {Option.SKIP: _("Leave out this story and those that depend on it.")} if work.key else {}
     if work.role:
         return {} if work.role == INDISPENSABLE else {Option.SKIP: _("Go on planning without this step.")}
     return SKIPS
-
-
-def ask(
-    session: Session,
-    work: Task | Story,
-    kind: Kind,
-    *,
-    key: str,
-    options: dict[str, str],
-    reason: str,
-    suggestion: str,
-    facts: dict[str, Any] | None = None,
-    status: Status = Status.WAITING,
-    **fields: Any,
-) -> None:
-    """Stop `work`. Work that stops for the same `key` shares one question."""
-    commit, story = (work.commit, work.story) if isinstance(work, Task) else (work.head, work)
-    offered = [*options.items(), (Option.ABORT, _("End the run. What has landed stays on the branch."))]
-    wording = {
-        "reason": reason,
-        "suggestion": suggestion,
-        "facts": {"file": FILE, "branch": session.epic.branch, **(facts or {})},
-    }
-    defaults = {"kind": kind, "wording": wording, "commit": commit, "options": offered, "story": story, **fields}
-    checkpoint, new = Checkpoint.objects.get_or_create(session=session, key=key, answer="", defaults=defaults)
-    move(session, work, f"{status} at checkpoint {checkpoint.pk}.", status=status, waits_for=key)
-    if new:
-        with override(None):
-            context = {"checkpoint": checkpoint.pk, "reason": checkpoint.reason, "options": list(checkpoint.offered)}
-        surface = {"criteria": kind, "action": "present_options", "context": context}
-        tell(session, "checkpoint", f"Checkpoint {checkpoint.pk}: {context['reason']}", **surface)

@@ -70,9 +70,11 @@ def reconcile(resend_after: timedelta = RESEND_AFTER) -> None:
     for pk in Session.objects.filter(~Q(busy) | Q(due), status=Session.Status.RUNNING).values_list("pk", flat=True):
         with locked(pk) as session:
             advance(session)
-    for checkpoint in Checkpoint.objects.filter(answer="", pause_at__lte=now, session__status=Session.Status.WAITING):
-        Checkpoint.objects.filter(pk=checkpoint.pk).update(pause_at=None, timed_out=True)
-        control.pause(checkpoint.session_id, Actor("the checkpoint's timeout"))
+    overdue = Checkpoint.objects.filter(answer="", pause_at__lte=now, session__status=Session.Status.WAITING)
+    for pk in set(overdue.values_list("session", flat=True)):
+        with locked(pk):
+            if overdue.filter(session=pk).update(pause_at=None, timed_out=True):  # An answer may have come meanwhile.
+                control.pause(pk, Actor("the checkpoint's timeout"))
     for session in Session.objects.filter(poll_at__lte=now, home=settings.ROOT_ID):
         later = now + timedelta(seconds=session.config.pull_request_poll_seconds)
         if Session.objects.filter(pk=session.pk, poll_at=session.poll_at).update(poll_at=later):

@@ -57,6 +57,8 @@ class Git:
             )
         except subprocess.TimeoutExpired:
             raise GitError(f"git {args[0]}: timed out after {seconds:g} s") from None
+        except OSError as error:  # Most often, the repository's folder has gone.
+            raise GitError(f"git {args[0]}: {error}") from None
         if done.returncode not in ok:
             raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
         return done.returncode, done.stdout.decode(errors="surrogateescape")

@@ -10,9 +10,8 @@ from django.db import connection
 from kb import curation, library
 from kb.models import Library
 from orchestration import layers
-from orchestration.bob import events
 from orchestration.knowledge import curating, service
-from orchestration.models import Event
+from orchestration.models import Event, last_event
 from sdd.errors import BadInput
 from sdd.models import Project
 
@@ -35,12 +34,12 @@ def run_forever() -> None:
 
 class Keeper:
     def __init__(self) -> None:
-        self.event = events.last_id()  # What is older is learned when its project is next searched.
+        self.event = last_event()  # What is older is learned when its project is next searched.
         self.embedded: dict[int, list[object]] = {}
 
     def tend(self) -> bool:
         """True if there is more to do at once."""
-        seen, self.event = self.event, events.last_id()
+        seen, self.event = self.event, last_event()
         if seen != self.event:
             active = Event.objects.filter(pk__gt=seen).values("session__epic__project")
             for project in Project.objects.filter(pk__in=active):

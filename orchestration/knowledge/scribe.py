@@ -7,9 +7,8 @@ from filelock import FileLock
 from kb import curation, entries, library
 from kb.entries import Blobs, Fact
 from kb.models import Entry, Library
-from orchestration.bob import events
 from orchestration.knowledge import files
-from orchestration.models import Checkpoint, Event, Session, clone_of
+from orchestration.models import Checkpoint, Event, Session, clone_of, last_event
 from sdd.models import Phase, Project, Status, Task
 from sdd.verdicts import SERIOUS
 
@@ -19,7 +18,7 @@ PLANNING = {Phase.PREPARE, Phase.PLANNING, Phase.DOCUMENTS}
 
 
 def catch_up(project: Project) -> None:
-    last = events.last_id()
+    last = last_event()
     if library.of(project).cursor >= last:
         return
     folder = clone_of(project).folder

@@ -48,7 +48,7 @@ class Vannevar:
 
     def __call__(self, prompt: str, shape: type[Wanted], **context: Any) -> Wanted:
         try:
-            found = setup.read(self.root, os.environ.get("PATH", os.defpath), Agent.for_checkout(self.root))
+            found = setup.read(self.root, environment.own_path(), Agent.for_checkout(self.root))
         except BadInput as error:
             raise Unavailable(str(error)) from None
         schema, fault = replies.schema_of(shape), ""

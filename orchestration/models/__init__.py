@@ -1,7 +1,7 @@
 from orchestration.models.agents import Agent
 from orchestration.models.attempts import LIVE, Attempt, Cost, Output, Pause, Worker
 from orchestration.models.checkpoints import Checkpoint
-from orchestration.models.events import CiResult, Decision, Event
+from orchestration.models.events import CiResult, Decision, Event, last_event
 from orchestration.models.notifiers import Notifier
 from orchestration.models.runs import BOB, Request, Session, clone_of
 
@@ -22,4 +22,5 @@ __all__ = [
     "Session",
     "Worker",
     "clone_of",
+    "last_event",
 ]

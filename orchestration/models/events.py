@@ -26,6 +26,10 @@ class Event(models.Model):
         return self.message
 
 
+def last_event() -> int:
+    return Event.objects.values_list("pk", flat=True).last() or 0
+
+
 class Decision(Event):
     """The audit trail: the events that a person or a token caused."""
 

@@ -5,12 +5,8 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from orchestration import vault
-from orchestration.models.events import Event
+from orchestration.models.events import last_event
 from sdd.models import Project
-
-
-def last_event() -> int:
-    return Event.objects.values_list("pk", flat=True).last() or 0
 
 
 class Notifier(models.Model):

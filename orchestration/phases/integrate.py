@@ -82,7 +82,7 @@ def _refuse(job: Job, candidate: Candidate, objections: list[CheckRun]) -> None:
     unknown_runner = not candidate.proof.checks and any(is_test(change.path) for change in candidate.changes)
     if no_suite and (unknown_runner or not any(map(is_test, task.files))):
         with job.concluding(Attempt.Outcome.WAITING):
-            if task.ahead_of and not task.patient:  # Only the branch itself can show that there are none.
+            if task.went_ahead and not task.patient:  # Only the branch itself can show that there are none.
                 raise TooEarly
             if job.story.head != candidate.head or not candidate.proof.objections(job.story):
                 raise Overtaken  # A suite may have landed, or the question been answered, meanwhile.

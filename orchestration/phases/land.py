@@ -15,8 +15,7 @@ ALLOWED: dict[str, str] = {surface.Kind.TESTS: "changed tests", surface.Kind.DRO
 def run(job: Job) -> None:
     if gone := _built_on_what_was_left_out(job):
         with job.concluding(Attempt.Outcome.OVERTAKEN):
-            # Its own key stands in for theirs, since its base still holds their changes.
-            again = {"phase": Phase.CHECK, "revision": job.task.revision + 1, "ahead_of": [job.task.key]}
+            again: dict[str, object] = {"phase": Phase.CHECK, "revision": job.task.revision + 1, "ahead_of": []}
             move(job.session, job.task, f"it was judged on top of {gone}, and is judged again without", **again)
         return
     candidate = integrate(job)

@@ -10,8 +10,8 @@ from orchestration.models import Attempt
 from sdd.gates import MAX_ROUNDS
 from sdd.models import Phase, Status
 from sdd.plan import Mark
+from sdd.verdicts import SERIOUS
 
-SERIOUS = {"critical", "high"}
 KEPT = 100
 
 

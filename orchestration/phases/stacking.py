@@ -22,7 +22,7 @@ class TooEarly(Overtaken):
 def ground(job: Job) -> tuple[str, list[Task]]:
     """The commit that the task's change belongs on, and the tasks in it that have not landed."""
     task, story = job.task, job.story
-    if not task.ahead_of:
+    if not task.went_ahead:
         return story.head, []
     order = order_of(story, job.session.look_ahead)
     if task.key not in order.tasks or (beneath := order.beneath(order.tasks[task.key])) is None:
@@ -54,7 +54,7 @@ def stack(job: Job, head: str, tasks: Sequence[Task], under: Sequence[Task] = ()
 
 def moved(job: Job, task: Task, onto: str) -> Merge:
     """Its change on another commit. One that went ahead leaves behind whatever it was built on."""
-    if task.ahead_of:
+    if task.went_ahead:
         onto = job.clone.scratch(job.clone.tree(onto), task.base)
     return job.clone.merge(onto, task.commit)
 

@@ -35,6 +35,10 @@ CACHES = {
 }
 
 
+def own_path() -> str:
+    return os.environ.get("PATH", os.defpath)
+
+
 def inherited(patterns: Iterable[str]) -> dict[str, str]:
     """A name with `!` before it is withheld, whatever else allows it."""
     listed = (*ALLOWED, *patterns)

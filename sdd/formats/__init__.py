@@ -14,7 +14,7 @@ from sdd.plan import MAX_TASKS, Plan, PlanTask, Progress, Reader
 ENTRIES = ["task_plan.md", "tasks.md", "tasks.json", "tasks/tasks.json", ".taskmaster/tasks/tasks.json"]
 KNOWN = (
     "Dera reads the tasks.md of Spec Kit, Kiro and OpenSpec, Taskmaster's tasks.json, BMAD and AIOS stories, "
-    "and an SDD task_plan.md with its task table."
+    "and an SDD task_plan.md with its task table. docs/plans.md has a small one to copy."
 )
 
 

@@ -146,7 +146,8 @@ class Task(Work):
         default=list, blank=True, help_text="Its base, its commit and the branch's, at each repair."
     )
     saved = models.JSONField(default=dict, blank=True, help_text="Its unfinished edits, for another machine.")
-    ahead_of = models.JSONField(default=list, blank=True, help_text="The tasks that it began on before they landed.")
+    went_ahead = models.BooleanField(default=False, help_text="Its base may hold work that is on no branch.")
+    ahead_of = models.JSONField(default=list, blank=True, help_text="The unlanded tasks that it was judged on top of.")
     patient = models.BooleanField(default=False, help_text="It waits for its dependencies, whatever `look_ahead` says.")
     doubts = models.JSONField(default=list, blank=True, help_text="What a person has to allow before it lands.")
     consults = models.JSONField(default=dict, blank=True, help_text="The knowledge base's answers, by agent.")

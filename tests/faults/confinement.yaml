@@ -128,7 +128,7 @@
 
 - row: an API key that the server has and the run does not
   test: tests/stack/test_confinement.py::test_who_pays_is_said_and_a_server_with_another_key_does_not_change_it
-  file: orchestration/accounts.py
+  file: orchestration/payers.py
   remove: "environment.inherited(account.variables)) != account:"
   instead: "{}) is None:"
 

@@ -54,6 +54,7 @@ def test_work_on_a_blocked_task_is_parked_and_judged_again_if_that_is_left_out(w
 
     world.dera("answer", "T1", "skip-alone", expect=0)
     run = world.run(expect=1)
+    assert "Nothing can advance" not in run.stderr, "that was the last command's news"
     assert world.roles("T2") == ["develop", "qa", "review", "qa", "review"]
     assert [name for name in world.files(run.branch) if name.startswith("work_")] == ["work_T2.py"]
 

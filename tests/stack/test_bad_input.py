@@ -86,3 +86,13 @@ def test_a_number_that_names_a_task_and_another_checkpoint_is_refused(world):
     assert "could mean any of: c1" in world.dera("answer", "2", "skip", expect=2).stderr
     world.dera("answer", "c2", "skip", expect=0)
     assert world.rows("select key from sdd_task where status = 'skipped'") == [("1",)]
+
+
+def test_everyday_slips_are_named_in_one_line(world):
+    for command, said in [
+        (["restore", "README.md"], "README.md: This is no whole backup of Dera's."),
+        (["backup", "nowhere/backup.tgz"], "nowhere: There is no such folder."),
+        (["config", "copy_files", ".env"], "project-config.yaml: copy_files: this takes a list, written in the file"),
+    ]:
+        problem, _remedy = world.dera(*command, expect=2).stderr.splitlines()
+        assert said in problem

@@ -48,3 +48,14 @@ def test_a_step_for_a_person_waits_and_a_unit_that_wrote_only_prose_is_reviewed(
     assert (world.calls("1.3"), world.git("show", f"{run.branch}:tasks.md").count("[x]")) == ([], 4)
     world.dera("answer", "c2", "retry", expect=0)
     assert (world.run(plan="tasks.md").status, world.roles("1.5")) == ("done", ["develop", "qa", "review"])
+
+
+def test_an_agent_that_the_plan_names_is_used_in_any_letter_case_or_said_to_be_missing(world):
+    tasks = [{"id": n, "title": f"Part {n}", "assignee": name} for n, name in enumerate(["Scribe", "Ghost"], 1)]
+    world.write({"tasks.json": json.dumps({"tasks": tasks}), ".claude/agents/scribe.md": "Write in verse."})
+    world.commit()
+    run = world.run(plan="tasks.json")
+    assert ["in verse" in world.calls(key, "develop")[0].prompt for key in "12"] == [True, False]
+    assert [note for note in run.notes if "gives tasks to" in note] == [
+        "The plan gives tasks to Ghost. No such executor is defined, so the usual one does them."
+    ]

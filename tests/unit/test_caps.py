@@ -8,7 +8,7 @@ from orchestration import caps, providers
 from orchestration.agents.protocol import Failure, Reply, Usage
 from orchestration.config import Config
 from orchestration.engine.job import Job, PhaseError
-from orchestration.models import Cost
+from orchestration.models import Cost, Pause
 from tests.support.factories import AttemptFactory, SessionFactory, StoryFactory, TaskFactory
 
 
@@ -54,3 +54,10 @@ def test_a_limit_that_names_no_reset_pauses_that_provider_alone(db):
     with pytest.raises(PhaseError) as raised:
         providers.choose(job, config.agent(["dev"]))
     assert raised.value.retry_at > timezone.now() + timedelta(minutes=14)
+
+
+@pytest.mark.parametrize(("minutes_ago", "seconds"), [(1, 30), (60, 900)])
+def test_a_reset_that_has_only_just_passed_costs_a_short_rest(db, minutes_ago, seconds):
+    before, agent = timezone.now(), Config.model_validate({"agents": {"default": "claude"}}).agent(["dev"])
+    providers.take_note(agent, Reply(failure=Failure.USAGE_LIMIT, retry_at=before - timedelta(minutes=minutes_ago)))
+    assert before <= Pause.objects.get().until - timedelta(seconds=seconds) <= timezone.now()

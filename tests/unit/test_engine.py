@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from datetime import timedelta
@@ -9,6 +10,7 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestration.bob import exports
 from orchestration.engine import answers, chains, control, leases, questions, setbacks
 from orchestration.engine.advance import advance
 from orchestration.engine.branch import Overtaken, Proof, move_branch
@@ -16,7 +18,7 @@ from orchestration.engine.feedback import Feedback
 from orchestration.engine.job import Job
 from orchestration.engine.reconcile import reconcile
 from orchestration.engine.schedule import Candidate, choose
-from orchestration.engine.states import Actor, IllegalMove, Refused, move
+from orchestration.engine.states import Actor, IllegalMove, Refused, locked, move, tell
 from orchestration.models import LIVE, Attempt, Checkpoint
 from sdd.graph import chain_lengths
 from sdd.models import Phase, Status, Story, Task
@@ -184,3 +186,31 @@ from orchestration.announce import announce
 announce()
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+
+
+def test_an_answer_that_comes_just_before_the_timeout_keeps_the_run_going(db, monkeypatch):
+    task = TaskFactory(status=Status.RUNNING, phase=Phase.FIX)
+    session = task.story.epic.session
+    questions.blocked(session, task, Feedback(gate="QA"))
+    advance(session)
+    Checkpoint.objects.update(pause_at=timezone.now())
+
+    def answered_first(pk):
+        answers.answer(Checkpoint.objects.get(), "retry", by=Actor("me"))
+        return locked(pk)
+
+    monkeypatch.setattr("orchestration.engine.reconcile.locked", answered_first)
+    reconcile()
+    session.refresh_from_db()
+    assert (session.status, Checkpoint.objects.get().answer) == ("running", "retry")
+
+
+def test_the_timeline_holds_each_event_once_after_a_kill(db, settings, tmp_path):
+    settings.DERA_HOME, session = tmp_path, TaskFactory().story.epic.session
+    timeline = tmp_path / exports.TIMELINE
+    tell(session, "note", "one")
+    exports.Exporter().refresh()
+    tell(session, "note", "two")
+    timeline.write_text(timeline.read_text() + '{"message": "two"}\n{"mess')
+    exports.Exporter().refresh()
+    assert [json.loads(line)["message"] for line in timeline.read_text().splitlines()] == ["one", "two"]

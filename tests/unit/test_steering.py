@@ -1,6 +1,6 @@
 import pytest
 
-from orchestration.engine import answers, control, questions, steering
+from orchestration.engine import answers, control, outside, questions, steering
 from orchestration.engine.feedback import Feedback
 from orchestration.engine.states import Actor, Refused, tell
 from orchestration.models import LIVE, Attempt, Checkpoint, Session
@@ -63,7 +63,7 @@ def test_nothing_steers_an_aborted_run_or_unlands_a_task(finished):
 
 def test_ci_failures_share_a_repair_and_cannot_loop(finished):
     def fail(commit):
-        return steering.report_ci(Session.objects.get(), ME, commit=commit, name="ci", passed=False, log="boom", url="")
+        return outside.report_ci(Session.objects.get(), ME, commit=commit, name="ci", passed=False, log="boom", url="")
 
     first = fail("0")
     assert fail("0") == first
@@ -80,9 +80,9 @@ def test_a_failure_that_a_later_commit_has_outdated_is_only_recorded(finished):
     session = Session.objects.get()
     for commit in "ab":
         tell(session, "branch", "", commit=commit)
-    steering.report_ci(session, ME, commit="b", name="ci", passed=True, log="", url="")
-    assert steering.report_ci(session, ME, commit="a", name="ci", passed=False, log="", url="").repair is None
-    assert steering.report_ci(session, ME, commit="a", name="other", passed=False, log="", url="").repair
+    outside.report_ci(session, ME, commit="b", name="ci", passed=True, log="", url="")
+    assert outside.report_ci(session, ME, commit="a", name="ci", passed=False, log="", url="").repair is None
+    assert outside.report_ci(session, ME, commit="a", name="other", passed=False, log="", url="").repair
 
 
 def test_cancelling_stops_dependants_that_are_at_work_and_withdraws_their_questions(db):
