@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
@@ -115,16 +116,9 @@ def graphs(arguments: argparse.Namespace) -> None:
     fates = [{key: draw_fate(draw) for key in graph} for graph in chosen.values()]
     rows = []
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        runs = [
-            [
-                pool.submit(run, *plan, "0"),
-                pool.submit(run, *plan, LEVELS),
-                pool.submit(run, *plan, LEVELS, breaking=True),
-            ]
-            for plan in zip(chosen.values(), fates, strict=True)
-        ]
-        for (name, graph), fate, futures in zip(chosen.items(), fates, runs, strict=True):
-            plain, ahead, broken = (future.result() for future in futures)
+        ways = [partial(run, levels="0"), partial(run, levels=LEVELS), partial(run, levels=LEVELS, breaking=True)]
+        timings = [pool.map(way, chosen.values(), fates) for way in ways]
+        for (name, graph), fate, plain, ahead, broken in zip(chosen.items(), fates, *timings, strict=True):
             bound, waves = lower_bound(graph, fate), in_waves(graph, fate)
             rows.append(
                 {
