@@ -27,6 +27,11 @@ HOLD_STILL = """async () => {
     const moves = () => document.querySelector(".htmx-request") || document.getAnimations().some(fades);
     for (let still = 0; still < 3; still = moves() ? 0 : still + 1) await new Promise(requestAnimationFrame);
 }"""
+AUDIT = """async () => {
+    const { violations, passes } = await axe.run({ resultTypes: ["violations"] });
+    const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+    return [serious.map(({ id, nodes }) => [id, nodes[0].html]), passes.length];
+}"""
 RECORD_TOASTS = """() => {
     window.toasted = [];
     const toasts = document.getElementById("toasts");
@@ -82,12 +87,11 @@ def examine(page, *paths):
             if folder := os.environ.get("DERA_TEST_SHOTS"):
                 name = re.sub(r"[^a-z0-9]+", "-", page.url.split("/", 3)[3])[-40:]
                 page.screenshot(path=f"{folder}/{next(SHOTS):03}-{name}-{width}.png", full_page=True)
-            found = page.evaluate(f"{axe.read_text()}; axe.run()")
-            serious = [
-                (v["id"], v["nodes"][0]["html"]) for v in found["violations"] if v["impact"] in {"serious", "critical"}
-            ]
+            if not page.evaluate("'axe' in window"):
+                page.evaluate(axe.read_text())
+            serious, passed = page.evaluate(AUDIT)
             assert (path, width, serious) == (path, width, [])
-            assert found["passes"]
+            assert passed
             assert page.evaluate("document.documentElement.scrollWidth") <= width, path
     page.evaluate("delete document.hidden")
     page.set_viewport_size({"width": 1440, "height": 900})
