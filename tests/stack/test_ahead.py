@@ -59,6 +59,7 @@ def test_work_on_a_blocked_task_is_parked_and_judged_again_if_that_is_left_out(w
     assert [name for name in world.files(run.branch) if name.startswith("work_")] == ["work_T2.py"]
 
 
+@pytest.mark.long
 def test_dependencies_that_are_red_together_cost_their_dependant_nothing(world):
     world.configure(look_ahead=1, checks={"test": "[ ! -e work_T1.py -o ! -e work_T2.py -o -e peace ]"})
     world.plan({"T1": "", "T2": "", "T3": "T1, T2"})

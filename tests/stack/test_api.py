@@ -141,7 +141,8 @@ def test_the_stream_has_the_five_types_replays_and_checks_who_listens(world):
             late.recv(30)
 
 
-def test_schemathesis_finds_no_server_error(world, request):
+@pytest.mark.long
+def test_schemathesis_finds_no_server_error(world):
     world.env["DERA_API_RATE"] = "100000/min"
     world.plan({"T1": "", "T2": "", "T3": "T2"})
     world.script({"T2 qa": [{"verdict": "rejected"}]})
@@ -150,11 +151,11 @@ def test_schemathesis_finds_no_server_error(world, request):
     until(lambda: bot("sessions/1/wait/")[1]["status"] == "waiting")
     options = [
         "--checks=not_a_server_error,response_schema_conformance",
-        f"--max-examples={15 if request.config.option.sweep else 5}",
+        "--max-examples=15",
         "--seed=1",
         "--suppress-health-check=too_slow",
         "--request-timeout=120",
-        "--phases=examples,fuzzing" + ",coverage" * request.config.option.sweep,
+        "--phases=examples,fuzzing,coverage",
     ]
     argv = [Path(sys.executable).with_name("schemathesis"), "run", f"{bot.server.url}/api/schema/", *options]
     done = subprocess.run(

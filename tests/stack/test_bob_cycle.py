@@ -20,6 +20,7 @@ def rabbit(*events):
     return "; ".join(f"echo {shlex.quote(json.dumps(event))}" for event in events)
 
 
+@pytest.mark.long
 def test_the_po_sends_a_story_back_to_the_sm_three_times_and_then_a_person_is_asked(place):
     redraft = {"story": story("S9", criteria=["It is clear now."], files=["work_S2.py"])}
     place.planned([story("S1"), story("S2", ["S1"])], {"S2 validation": [*[REJECT] * 4, {}], "redraft": [redraft]})
@@ -149,6 +150,7 @@ def test_the_users_own_newer_commits_never_meet_them_as_a_conflict(place):
     assert (place.repo / ".dera-core/notes.md").exists()
 
 
+@pytest.mark.long
 def test_review_shows_the_story_and_asks_again_and_educational_mode_explains(place):
     steps = {"classify": [{"title": "Tokens", "tradeoffs": ["JWT or sessions (chose JWT: stateless)"]}]}
     place.planned([story("S1"), story("S2", type="database")], steps)

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pytest
 import yaml
 
 from tests.support.bob import PAPER, REJECT, REQUEST, requirements, story
@@ -130,6 +131,7 @@ def test_a_faulty_plan_goes_back_with_its_errors_and_so_does_one_that_the_po_ref
     assert run.asked["kind"] == "plan"
 
 
+@pytest.mark.long
 def test_the_plan_is_read_edited_and_revised_before_any_code_is_written(place):
     first, second = ({"stories": [story("S1", user_stories=["US-01"]), story(key)]} for key in ("S2", "S3"))
     place.planned(first["stories"], {"stories": [first, second]})
@@ -199,6 +201,7 @@ def test_onboarding_then_brownfield_and_the_choice_of_debts(place):
     assert "docs/ARCHITECTURE/ARCHITECTURE.md" in place.files(run.branch)
 
 
+@pytest.mark.long
 def test_brownfield_with_a_request_goes_straight_on_to_it(place):
     place.git("rm", "-q", "ARCHITECTURE.md")
     place.commit()

@@ -104,6 +104,7 @@ def test_failing_ci_and_review_comments_come_back_as_repairs_once(place):
     assert "review-repair-1" in place.pulls()[0]["body"]
 
 
+@pytest.mark.long
 def test_a_server_watches_the_pull_request_until_it_is_merged(place):
     place.configure(pull_request_poll_seconds=0.5)
     place.planned([story("S1"), story("S2")])
@@ -136,6 +137,7 @@ def test_nothing_of_the_users_is_published_unasked(place):
     assert (run.asked["kind"], place.on_remote(run.branch)) == ("C005", pushed)
 
 
+@pytest.mark.long
 def test_a_closed_pull_request_is_not_replaced_unasked(place):
     place.planned([story("S1"), story("S2")])
     place.answer(place.bob("--push", expect=3), "go")
@@ -143,6 +145,7 @@ def test_a_closed_pull_request_is_not_replaced_unasked(place):
     assert (place.bob("--yes", expect=3).asked["kind"], len(place.pulls())) == ("C005", 1)
 
 
+@pytest.mark.long
 def test_praise_and_a_flaky_job_need_no_change_and_block_nothing(place):
     place.planned([story("S1")], {"review-repair-1 develop": ["echo It is only praise."]})
     place.bob("--yes", "--push")

@@ -20,6 +20,7 @@ def price_history(place, usd):
         database.execute("update orchestration_cost set usd = ?", [usd])
 
 
+@pytest.mark.long
 def test_cost_comes_from_the_projects_history_and_is_asked_before_large_work_is_planned(place):
     place.planned([story("S1")])
     assert "cost is unknown" in place.bob(expect=3).asked["suggestion"]

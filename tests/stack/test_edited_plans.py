@@ -41,6 +41,7 @@ def test_an_edit_keeps_what_landed_and_redoes_only_what_is_stale(world):
     assert not (world.repo / PLAN).with_name("tasks").joinpath("T4.md").exists()
 
 
+@pytest.mark.long
 def test_a_step_that_shifts_the_numbers_repeats_nothing(world):
     def write(*steps):
         world.write({"tasks.md": "## 1. Work\n" + "".join(f"- [ ] {step}\n" for step in steps)})
@@ -108,6 +109,7 @@ def test_an_edit_that_changes_no_task_is_taken_and_the_merge_command_works_besid
     assert {"mine.py", "work_T001.py"} <= set(world.files("HEAD"))
 
 
+@pytest.mark.long
 def test_one_story_alone_is_no_edit_of_its_folder(world):
     world.write({f"stories/{n}.md": STORY.format(id=n, status="Status: Draft") for n in ("1.1", "1.2")})
     world.commit()

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.stack.test_api import Bot
@@ -64,6 +65,7 @@ def test_what_has_not_landed_is_told_to_nobody(place):
     assert "editors write twice" in kb(place, "list", "--type", "decision")["entries"][0]["title"]
 
 
+@pytest.mark.long
 def test_findings_consults_blocks_and_skills_reach_agents(world):
     for number in range(4):
         kb(world, "remember", "--type", "decision", f"Invoices of kind {number} are rounded half up.")
@@ -136,6 +138,7 @@ def test_a_plan_that_speaks_of_passwords_is_delivered_as_written(place):
     assert f"{said} and [secret]" in place.calls("S1", "develop")[0].prompt
 
 
+@pytest.mark.long
 def test_a_hub_that_never_answers_leaves_keywords(world):
     world.use_model()
     with socket.create_server(("127.0.0.1", 0)) as hub:

@@ -104,6 +104,7 @@ def test_doctor_gives_a_remedy_for_each_fault(world):
     )
 
 
+@pytest.mark.long
 def test_redis_and_the_sandbox_are_installed_when_the_machine_has_neither(world):
     for name in [*tools.REDIS[1], *tools.SANDBOX[1]]:
         (world.bin / name).unlink(missing_ok=True)

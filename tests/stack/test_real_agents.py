@@ -242,6 +242,7 @@ def test_a_lost_login_is_one_question_and_spends_nothing(world, cli):
     assert world.rows("select status, errors, corrections from sdd_task") == [("waiting", 0, 0)] * 2
 
 
+@pytest.mark.long
 def test_a_correction_starts_afresh_when_the_conversation_is_gone(world, cli):
     def script(turn):
         if turn.heading.startswith(("# Implement", "# Correct")):
