@@ -87,8 +87,8 @@ def _refuse(job: Job, candidate: Candidate, objections: list[CheckRun]) -> None:
             if job.story.head != candidate.head or not candidate.proof.objections(job.story):
                 raise Overtaken  # A suite may have landed, or the question been answered, meanwhile.
             questions.no_tests(job.session, task, objections)
-    elif task.repairs or (task.base != candidate.head and (job.phase == Phase.LAND or _green_alone(job))):
-        summary = "It passed the checks alone, but fails them together with work that landed first."
+    elif task.repairs or (task.base != candidate.head and (job.phase == Phase.LAND or _blameless(job))):
+        summary = "It fails the checks together with the work that is ahead of it."
         _repair(job, Feedback.from_checks(MERGE, summary, objections, story.old_failures), **candidate.fields)
     else:
         summary = "No test was found. This task is to add some." if no_suite else ""
@@ -97,8 +97,13 @@ def _refuse(job: Job, candidate: Candidate, objections: list[CheckRun]) -> None:
             setbacks.correct(job.session, task, feedback, **candidate.fields)
 
 
-def _green_alone(job: Job) -> bool:
-    return not prove(job, job.clone.tree(job.task.commit), job.task.base).objections(job.story)
+def _blameless(job: Job) -> bool:
+    """It is green alone, or was given unlanded work to build on that was red without it."""
+
+    def red(commit: str) -> bool:
+        return bool(prove(job, job.clone.tree(commit), job.task.base).objections(job.story))
+
+    return not red(job.task.commit) or (job.task.went_ahead and red(job.task.base))
 
 
 def _repair(job: Job, feedback: Feedback, **fields: Any) -> None:

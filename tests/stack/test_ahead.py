@@ -69,6 +69,24 @@ def test_dependencies_that_are_red_together_cost_their_dependant_nothing(world):
     assert (world.roles("T3"), run.tasks["T3"]["corrections"]) == (["develop", "qa", "review"], 0)
 
 
+def test_a_task_that_began_on_a_red_stack_is_repaired_and_not_corrected(world):
+    world.configure(look_ahead=2, checks={"test": "for f in copy_*; do [ ! -e $f ] || cmp $f api || exit 1; done"})
+    world.plan({"T1": "", "T2": "T1", "T3": "T2"})
+    world.script(
+        {
+            "T1 develop": ["echo 1 > api"],
+            "T1 qa": [REJECT | {"run": until_called("T2", "develop")}, {"run": until_called("T3", "develop")}],
+            "T1 fix": [f"{until_called('T2', 'qa')}; echo 2 > api"],
+            "T2 develop": [f"{until_called('T1', 'fix')}; cp api copy_T2"],
+            "T2 qa": [{"run": until_called("T3", "develop")}],
+            "T3 develop": ["cp copy_T2 copy_T3"],
+            "repair": ["cp api copy_$TASK"],
+        }
+    )
+    run = world.run()
+    assert (world.roles("T3"), run.tasks["T3"]["corrections"]) == (["develop", "repair", "qa", "review"], 0)
+
+
 def test_queued_changes_are_checked_side_by_side_and_only_the_one_at_fault_goes_back(world):
     note = f"mkdir {world.shared}/in-$$$PORT; ls {world.shared} | grep -c ^in- >> {world.shared}/crowd; sleep 1.5"
     clash = "[ ! -e work_T1.py -o ! -e work_T3.py -o -e peace ]"
