@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from django.db.models import Count, F, Q, Sum
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from orchestration import ahead
 from orchestration.bob import surface
@@ -94,6 +93,8 @@ def as_json(facts: dict[str, Any]) -> dict[str, Any]:
 
 
 def markdown(facts: dict[str, Any], template: str = "report.md") -> str:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined  # `dera status` does without it.
+
     loader = FileSystemLoader(TEMPLATES)
     environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, finalize=_inert)
     return environment.get_template(template).render(facts).strip() + "\n"
