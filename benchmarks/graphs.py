@@ -1,6 +1,7 @@
 """Whole plans, against their lower bound and against waves."""
 
 import argparse
+import os
 import random
 import statistics
 import threading
@@ -19,7 +20,7 @@ SIGMA, REJECTED, CORRECTIONS = 0.5, 0.3, 3
 LEVELS = "99"
 BREAKS = 0.25  # the share of fixes that change the task's interface
 USES_THE_LATEST = 'for used in uses_*; do [ ! -e "$used" ] || cmp "$used" "api_${used#*.}" || exit 1; done'
-AT_ONCE, BOOT_SECONDS = 4, 3  # Runs mostly sleep, so several share the machine. No two of them boot together.
+AT_ONCE, BOOT_SECONDS = os.cpu_count(), 3  # Runs share the machine, a core each. No two of them boot together.
 
 _booting = threading.Lock()
 

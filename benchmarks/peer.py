@@ -6,13 +6,13 @@ Bernstein kills processes that it finds by port or command line, and clears the 
 
 import argparse
 import json
-import math
 import os
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -20,14 +20,20 @@ from benchmarks.engine import SLOTS, Graph, new_world, read_graphs, timed, write
 from tests.support.world import PLAN, PYTEST, World
 
 WORKLOADS = ["chain", "independent", "taskmaster/testcraft"]
-TICKS = [3, 1]  # Bernstein's default, and the shortest that it takes. Its better time counts.
-TRIES = 2  # for each tick. A run that does not land every task is not timed.
-PATIENCE = 200  # seconds
+TICKS = [3, 1]  # Bernstein's default, and the shortest that it takes. Its better run counts.
+PATIENCE = 75  # seconds without a landing, after which it has given up
 BRANCH = "work"
 STAND_IN = Path(__file__).with_name("peer_agent.py")
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/passwd", "/etc/group", "/etc/hosts"]
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "BERNSTEIN_TELEMETRY": "0", "BERNSTEIN_UPDATE_CHECK": "0"}
 NAMESPACES = ["/proc/self/ns/net", "/proc/self/ns/pid"]
+
+
+class Result(NamedTuple):
+    """Bernstein may drop tasks: it allows itself two spawns in 10 s, and a task that meets that limit thrice fails."""
+
+    missing: int
+    seconds: float  # to its last landing
 
 
 def peer(arguments: argparse.Namespace) -> None:
@@ -38,19 +44,10 @@ def peer(arguments: argparse.Namespace) -> None:
     for name in arguments.workload or WORKLOADS:
         graph, seconds = _workload(name, arguments.graphs)
         print(f"{name}, {len(graph)} tasks of {seconds} s", flush=True)
-        theirs = min(_first_whole_run(arguments.bernstein.resolve(), graph, seconds, tick) for tick in TICKS)
-        ours = _dera(graph, seconds)
-        ratio = f"{theirs / ours:.1f}x quicker" if math.isfinite(theirs) else "no ratio"
+        runs = [_bernstein(arguments.bernstein.resolve(), graph, seconds, tick) for tick in TICKS]
+        theirs, ours = min(runs), _dera(graph, seconds)
+        ratio = f"{'at least ' if theirs.missing else ''}{theirs.seconds / ours:.1f}x quicker"
         print(f"  Dera: {ours:.1f} s, {ratio}", flush=True)
-
-
-def _first_whole_run(program: Path, graph: Graph, seconds: float, tick: int) -> float:
-    for _ in range(TRIES):
-        took = _bernstein(program, graph, seconds, tick)
-        print(f"  Bernstein, tick {tick} s: {f'{took:.1f} s' if took else 'did not land every task'}", flush=True)
-        if took:
-            return took
-    return math.inf
 
 
 def _workload(name: str, graphs: Path) -> tuple[Graph, float]:
@@ -71,12 +68,12 @@ def _dera(graph: Graph, seconds: float) -> float:
         world.commit()
         world.script({"develop": [f"sleep {seconds}; echo '#' > work_$TASK.py"]})
         took = timed(world, "run", PLAN)
-        assert _has_landed(world, "dera/feature", graph)
+        assert not _missing(world, "dera/feature", graph)
         assert all({"qa", "review"} <= set(world.roles(key)) for key in graph)
         return took
 
 
-def _bernstein(program: Path, graph: Graph, seconds: float, tick: int) -> float | None:
+def _bernstein(program: Path, graph: Graph, seconds: float, tick: int) -> Result:
     with new_world() as world:
         box, env = confined(world, program), world.env | NO_TELEMETRY
         env = {name: env[name] for name in ("HOME", "LANG", *NO_TELEMETRY)} | {
@@ -96,13 +93,17 @@ def _bernstein(program: Path, graph: Graph, seconds: float, tick: int) -> float 
         # It detaches, so the shell keeps the namespaces, whatever its status: it may report a failed spawn that it
         # goes on to retry. All that is in them ends with the shell.
         running = world.start([*box, "sh", "-c", '"$0" run plan.yaml --auto-approve; sleep infinity', program], env)
-        while not (landed := _has_landed(world, BRANCH, graph)) and time.monotonic() - started < PATIENCE:
+        result = Result(len(graph), 0)
+        while result.missing and time.monotonic() - started < result.seconds + PATIENCE:
             time.sleep(0.1)
-        took = time.monotonic() - started
+            if (missing := _missing(world, BRANCH, graph)) < result.missing:
+                result = Result(missing, time.monotonic() - started)
         running.kill()
         running.wait()
         time.sleep(1)  # Its processes end before their folder is removed.
-        return took if landed else None
+    landed = f"{len(graph) - result.missing} of {len(graph)} landed by {result.seconds:.1f} s"
+    print(f"  Bernstein, tick {tick} s: {landed}", flush=True)
+    return result
 
 
 def confined(world: World, program: Path) -> list[str]:
@@ -141,5 +142,5 @@ def _files(graph: Graph, seconds: float, tick: int) -> dict[str, str]:
     }
 
 
-def _has_landed(world: World, branch: str, graph: Graph) -> bool:
-    return {f"work_{key}.py" for key in graph} <= set(world.files(branch))
+def _missing(world: World, branch: str, graph: Graph) -> int:
+    return len({f"work_{key}.py" for key in graph} - set(world.files(branch)))
