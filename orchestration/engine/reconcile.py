@@ -53,6 +53,14 @@ def run_forever() -> None:
 
 
 def reconcile(resend_after: timedelta = RESEND_AFTER) -> None:
+    if Attempt.objects.filter(LIVE).exists():  # A server at rest is spared the longer queries.
+        _mend_attempts(resend_after)
+    if Session.objects.filter(status__in=[Session.Status.RUNNING, Session.Status.WAITING]).exists():
+        _mend_sessions()
+    _poll_pull_requests()
+
+
+def _mend_attempts(resend_after: timedelta) -> None:
     now = timezone.now()
     unclaimed = Attempt.objects.filter(LIVE, token="", published_at__lte=now - resend_after)
     for attempt in unclaimed.filter(worker=settings.ROOT_ID):
@@ -63,6 +71,10 @@ def reconcile(resend_after: timedelta = RESEND_AFTER) -> None:
     for attempt in leases.abandoned():
         recover(attempt)
     placement.assign()
+
+
+def _mend_sessions() -> None:
+    now = timezone.now()
     busy = Exists(Attempt.objects.filter(LIVE, session=OuterRef("pk")))
     due: Any = Exists(Task.objects.filter(story__epic=OuterRef("epic"), not_before__lte=now))
     due |= Exists(Story.objects.filter(epic=OuterRef("epic"), not_before__lte=now))
@@ -75,6 +87,10 @@ def reconcile(resend_after: timedelta = RESEND_AFTER) -> None:
         with locked(pk):
             if overdue.filter(session=pk).update(pause_at=None, timed_out=True):  # An answer may have come meanwhile.
                 control.pause(pk, Actor("the checkpoint's timeout"))
+
+
+def _poll_pull_requests() -> None:
+    now = timezone.now()
     for session in Session.objects.filter(poll_at__lte=now, home=settings.ROOT_ID):
         later = now + timedelta(seconds=session.config.pull_request_poll_seconds)
         if Session.objects.filter(pk=session.pk, poll_at=session.poll_at).update(poll_at=later):
